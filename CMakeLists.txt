@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.25)
+project(Tightlane VERSION 0.1.0 LANGUAGES CXX)
+
+option(TIGHTLANE_CUDA "Build the cuda device" OFF)
+option(TIGHTLANE_HIP "Build the hip device" OFF)
+
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 19)
+  message(FATAL_ERROR "Tightlane needs clang 19 or later for libFuzzer and the CPU executor. "
+                      "Configure with `cmake --preset cpu`.")
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+# The program finds its workers, modules and golden cases here, relative to itself.
+set(TIGHTLANE_HOME ${PROJECT_BINARY_DIR}/lib/tightlane)
+
+set(TIGHTLANE_DEVICES cpu cpu64)
+if(TIGHTLANE_CUDA)
+  include(cmake/Cuda.cmake)
+  list(APPEND TIGHTLANE_DEVICES cuda)
+endif()
+if(TIGHTLANE_HIP)
+  include(cmake/Hip.cmake)
+  list(APPEND TIGHTLANE_DEVICES hip)
+endif()
+
+add_library(tightlane_abi INTERFACE)
+target_include_directories(tightlane_abi INTERFACE core/abi)
+
+enable_testing()
+include(cmake/Folder.cmake)
+foreach(folder core kernels kernels/conformance reference devices worker suites fuzz reports cli tests)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
