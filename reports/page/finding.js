@@ -15,8 +15,8 @@ function stepHeading(step, index, finding) {
   const fails = finding.steps.length > 1 && index === finding.failing_step;
   return element(
       'h4', {}, `Step ${index}: ${step.action} `,
-      index > 0 && muted(step.arguments.length ? 'as step 0 except ' : 'as step 0 '),
-      fails && element('span', {class: 'badge failed'}, '✕ fails'));
+      fails && element('span', {class: 'badge failed'}, '✕ fails'),
+      index > 0 && muted(step.arguments.length ? ' as step 0 except' : ' as step 0'));
 }
 
 function shrunkCase(finding) {

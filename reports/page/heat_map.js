@@ -1,7 +1,7 @@
 // Expected, got and error over bound, side by side in one table, so that a request's boundary is
 // one line through all three.
 
-const MOST_COLUMNS_WITH_VALUES = 5;
+const MOST_COLUMNS_WITH_VALUES = 4;
 const PANEL_WIDTH_PX = 320;
 
 const STATE_WORDS = {
@@ -159,7 +159,9 @@ function heatTable(map, cells, largest) {
       'table', {class: showsValues ? 'heat with-values' : 'heat'}, tableHead(map, showsValues),
       lanesOf(map).map(laneBody));
   if (!showsValues) {
-    table.style.setProperty('--cell-width', `${Math.floor(PANEL_WIDTH_PX / map.columns)}px`);
+    const width = Math.floor(PANEL_WIDTH_PX / map.columns);
+    table.style.setProperty('--cell-width', `${width}px`);
+    table.style.setProperty('--ring', width < 10 ? '1.5px' : '2px');  // Leaves the fill visible.
   }
   describeOnHover(table, map);
   return table;
