@@ -8,7 +8,6 @@
 namespace tightlane {
 
 void write_reports(const Results& results, const std::filesystem::path& directory) {
-  std::filesystem::create_directories(directory);
   const std::string json = results_json(results);
   write_file(directory / "results.json", json);
   write_file(directory / "junit.xml", junit_xml(results));
