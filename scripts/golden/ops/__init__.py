@@ -1,0 +1,1 @@
+"""A module an op: its definition, named as the op, then its `witnesses` and `seeded` cases."""
