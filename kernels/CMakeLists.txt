@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.25)
+
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type")
+  project(TightlaneKernels VERSION 0.1.0 LANGUAGES CXX)
+endif()
+
+# Outside the harness the library is built for one GPU, and installs.
+if(NOT DEFINED TIGHTLANE_DEVICES)
+  set(standalone ON)
+  set(TIGHTLANE_KERNELS_DEVICE cuda CACHE STRING "cuda or hip")
+  set(TIGHTLANE_DEVICES ${TIGHTLANE_KERNELS_DEVICE})
+  if(TIGHTLANE_KERNELS_DEVICE STREQUAL "cuda")
+    include(../cmake/Cuda.cmake)
+  elseif(TIGHTLANE_KERNELS_DEVICE STREQUAL "hip")
+    include(../cmake/Hip.cmake)
+  else()
+    message(FATAL_ERROR "TIGHTLANE_KERNELS_DEVICE is ${TIGHTLANE_KERNELS_DEVICE}; "
+                        "expected cuda or hip.")
+  endif()
+endif()
+
+include(GNUInstallDirs)
+include(../cmake/ModuleDevice.cmake)
+set(TIGHTLANE_KERNELS_DIR ${CMAKE_CURRENT_SOURCE_DIR} CACHE INTERNAL "")
+
+foreach(device IN LISTS TIGHTLANE_DEVICES)
+  add_subdirectory(device ${device})
+endforeach()
+
+foreach(device cuda hip cpu)
+  if(device IN_LIST TIGHTLANE_DEVICES AND NOT TARGET Tightlane::kernels)
+    add_library(Tightlane::kernels ALIAS tightlane_kernels_${device})
+  endif()
+endforeach()
+
+if(standalone)
+  set(library tightlane_kernels_${TIGHTLANE_KERNELS_DEVICE})
+  set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/Tightlane)
+  set_target_properties(${library} PROPERTIES EXPORT_NAME kernels)
+  configure_file(TightlaneConfig.cmake.in TightlaneConfig.cmake @ONLY)
+  install(TARGETS ${library} EXPORT TightlaneTargets)
+  install(DIRECTORY include/ TYPE INCLUDE)
+  install(EXPORT TightlaneTargets NAMESPACE Tightlane:: DESTINATION ${package_directory})
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/TightlaneConfig.cmake DESTINATION ${package_directory})
+elseif("cuda" IN_LIST TIGHTLANE_DEVICES)
+  add_subdirectory(tests)
+endif()
