@@ -1,0 +1,17 @@
+find_package(CLI11 REQUIRED)
+
+add_executable(tightlane
+  bench.cpp judging.cpp list.cpp main.cpp options.cpp progress_line.cpp selection.cpp
+  stored_finding.cpp)
+target_link_libraries(tightlane PRIVATE tightlane_fuzz tightlane_reports CLI11::CLI11)
+set_source_files_properties(options.cpp PROPERTIES
+  COMPILE_DEFINITIONS TIGHTLANE_VERSION="${PROJECT_VERSION}"
+  COMPILE_OPTIONS -O0)  # It runs once, and optimising CLI11 is the slowest step of the build.
+set_target_properties(tightlane PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+file(GLOB_RECURSE golden_cases CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/golden/*.safetensors)
+add_custom_command(OUTPUT golden.stamp DEPENDS ${golden_cases}
+  COMMAND ${CMAKE_COMMAND} -E rm -rf ${TIGHTLANE_HOME}/golden
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_SOURCE_DIR}/golden ${TIGHTLANE_HOME}/golden
+  COMMAND ${CMAKE_COMMAND} -E touch golden.stamp)
+add_custom_target(tightlane_golden ALL DEPENDS golden.stamp)

@@ -1,0 +1,18 @@
+#include <cstdio>
+#include <exception>
+
+#include "cli/commands.h"
+
+int main(int argc, char** argv) {
+  using namespace tightlane;
+  try {
+    Options options;
+    if (const std::optional<int> status = parse_options(argc, argv, options)) return *status;
+    if (options.command == "list") return run_list(options);
+    if (options.command == "bench") return run_bench(options);
+    return run_judging_command(options);
+  } catch (const std::exception& failure) {
+    std::fprintf(stderr, "tightlane: %s\n", failure.what());
+    return 2;
+  }
+}

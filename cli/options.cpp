@@ -1,0 +1,96 @@
+#include "cli/options.h"
+
+#include <CLI/CLI.hpp>
+#include <random>
+
+namespace tightlane {
+namespace {
+
+template <typename T>
+CLI::Option* add_optional(CLI::App& command, const std::string& name, std::optional<T>& target,
+                          const std::string& help) {
+  return command.add_option_function<T>(name, [&target](T value) { target = value; }, help);
+}
+
+CLI::Option* as_duration(CLI::Option* option) {
+  const std::map<std::string, double> units{{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+  return option->transform(CLI::AsNumberWithUnit(units).description(""))
+      ->check(CLI::Range(1e-3, 1e9).description(""))
+      ->type_name("DURATION");
+}
+
+void add_repeatable(CLI::App& command, const std::string& name, std::vector<std::string>& target,
+                    const std::string& type, const std::string& help) {
+  command.add_option(name, target, help)->allow_extra_args(false)->type_name(type);
+}
+
+void add_selection(CLI::App& command, Options& options) {
+  command.add_option("SOURCE", options.sources, "Modules of kernels; by default the in-tree ones");
+  add_repeatable(command, "--op", options.ops, "GLOB", "Only the kernels of these ops");
+  add_repeatable(command, "--kernel", options.kernels, "GLOB", "Only these kernels");
+  add_repeatable(command, "--defect", options.defects, "GLOB", "Use these faulty copies of the in-tree kernels");
+  command.add_option("--device", options.device, "A GPU if there is one, else cpu")
+      ->check(CLI::IsMember({"auto", "cpu", "cpu64", "cuda", "hip"}));
+}
+
+void add_judging(CLI::App& command, Options& options) {
+  add_selection(command, options);
+  command.add_option("--out", options.out, "The folder for reports and failing cases")
+      ->type_name("DIR")
+      ->default_str(options.out.string());
+  as_duration(command.add_option("--timeout", options.timeout_seconds, "A small case that takes longer hangs"))
+      ->default_str("10s");
+}
+
+void add_search(CLI::App& command, Options& options) {
+  add_judging(command, options);
+  add_repeatable(command, "--check", options.checks, "NAME", "Draw cases only for these checks");
+  add_optional(command, "--cases", options.cases, "Distinct cases for each kernel")
+      ->check(CLI::Range(std::int64_t{1}, std::int64_t{1} << 50).description(""));
+  as_duration(add_optional(command, "--time", options.seconds, "Run this long: 500ms, 30s, 10m, 2h"));
+  command.add_option("--seed", options.seed, "By default 0 for check, and a new one for fuzz")
+      ->check(CLI::NonNegativeNumber.description(""));
+  add_optional(command, "--jobs", options.jobs, "Workers; by default one a core, and at most 4 on a GPU")
+      ->check(CLI::Range(1, 256).description(""));
+}
+
+}  // namespace
+
+std::optional<int> parse_options(int argc, char** argv, Options& options) {
+  CLI::App app("Tightlane judges the GPU kernels that serve language models.", "tightlane");
+  app.set_version_flag("--version", "tightlane " TIGHTLANE_VERSION);
+  app.footer("Exit status: 0 conforms, 1 findings, 2 bad usage, bad input or nothing judged.");
+  app.require_subcommand(0, 1);
+
+  CLI::App& check = *app.add_subcommand("check", "Golden cases, an edge sweep and properties");
+  add_search(check, options);
+  check.add_flag("--no-golden", options.without_golden, "Only drawn cases");
+
+  CLI::App& fuzz = *app.add_subcommand("fuzz", "Coverage-guided search");
+  add_search(fuzz, options);
+  fuzz.add_option("--corpus", options.corpus, "Start from the cases here, and add new ones")->type_name("DIR");
+
+  CLI::App& replay = *app.add_subcommand("replay", "Run one stored case");
+  replay.add_option("CASE", options.case_file, "A case file")->required();
+  add_judging(replay, options);
+
+  add_selection(*app.add_subcommand("bench", "Time each kernel beside the copy ceiling"), options);
+
+  CLI::App& list = *app.add_subcommand("list", "Name what there is, a line each");
+  list.add_option("WHAT", options.topic)
+      ->required()
+      ->check(CLI::IsMember({"ops", "kernels", "checks", "defects", "devices"}));
+  add_selection(list, options);
+
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  options.command = app.get_subcommands().front()->get_name();
+  if (fuzz.parsed() && fuzz.count("--seed") == 0) options.seed = std::random_device()();
+  return std::nullopt;
+}
+
+}  // namespace tightlane

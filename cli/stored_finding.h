@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cli/options.h"
+#include "core/results.h"
+#include "suites/kernel.h"
+
+namespace tightlane {
+
+// Saves the case under `--out`, and gives the finding its path and the command that replays it.
+void store_finding(const Options& options, const Target& target, const Kernel& kernel, const Case& shrunk,
+                   Finding& finding);
+
+}  // namespace tightlane

@@ -1,0 +1,133 @@
+#include "core/process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <utility>
+
+#include "core/error.h"
+
+namespace tightlane {
+namespace {
+
+// The child finds them under these numbers.
+constexpr int kSocket = 3;
+constexpr int kMemory = 4;
+
+template <typename T>
+T checked(T result, const char* action) {
+  if (result < 0) throw Error("cannot {}: {}", action, std::strerror(errno));
+  return result;
+}
+
+// Renumbered past the child's two, so that handing one over never closes the other.
+Descriptor above_inherited(const Descriptor& file) {
+  return Descriptor(checked(fcntl(file.number(), F_DUPFD_CLOEXEC, kMemory + 1), "open a file"));
+}
+
+Descriptor create_memory(std::size_t bytes) {
+  const Descriptor file(checked(memfd_create("tightlane", MFD_CLOEXEC), "create shared memory"));
+  checked(ftruncate(file.number(), static_cast<off_t>(bytes)), "size shared memory");
+  return above_inherited(file);
+}
+
+bool send_turn(int socket) {
+  const char turn = 0;
+  return TEMP_FAILURE_RETRY(send(socket, &turn, 1, MSG_NOSIGNAL)) == 1;
+}
+
+bool receive_turn(int socket) {
+  char turn = 0;
+  return TEMP_FAILURE_RETRY(read(socket, &turn, 1)) == 1;
+}
+
+}  // namespace
+
+Descriptor::Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+
+Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
+  std::swap(number_, other.number_);
+  return *this;
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+SharedMemory::SharedMemory(std::size_t bytes) : SharedMemory(create_memory(bytes)) {}
+
+SharedMemory::SharedMemory(Descriptor file)
+    : file_(std::move(file)),
+      bytes_(checked(lseek(file_.number(), 0, SEEK_END), "find shared memory")),
+      data_(static_cast<std::byte*>(mmap(nullptr, bytes_, PROT_READ | PROT_WRITE,
+                                         MAP_SHARED | MAP_NORESERVE, file_.number(), 0))) {
+  if (data_ == MAP_FAILED) {
+    throw Error("cannot reserve {} GiB of address space: {}", bytes_ >> 30, std::strerror(errno));
+  }
+  madvise(data_, bytes_, MADV_DONTDUMP);  // A core dump would fill in every page.
+}
+
+SharedMemory SharedMemory::inherit() {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // A hung kernel would never notice the closed socket.
+  std::signal(SIGINT, SIG_IGN);      // Ctrl-C is the parent's to handle.
+  return SharedMemory(Descriptor(kMemory));
+}
+
+SharedMemory::~SharedMemory() { munmap(data_, bytes_); }
+
+Child::Child(const std::filesystem::path& program, std::vector<std::string> arguments,
+             const SharedMemory& memory) {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "create a socket");
+  socket_ = Descriptor(ends[0]);
+  const Descriptor far_end = above_inherited(Descriptor(ends[1]));
+
+  arguments.insert(arguments.begin(), program.string());
+  std::vector<char*> argv(arguments.size() + 1);
+  std::ranges::transform(arguments, argv.begin(), [](std::string& word) { return word.data(); });
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, far_end.number(), kSocket);
+  posix_spawn_file_actions_adddup2(&actions, memory.descriptor(), kMemory);
+  const int failure = posix_spawn(&id_, argv[0], &actions, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (failure != 0) throw Error("cannot start {}: {}", program.string(), std::strerror(failure));
+}
+
+Child::~Child() {
+  if (id_ < 0) return;
+  kill(id_, SIGKILL);
+  TEMP_FAILURE_RETRY(waitpid(id_, nullptr, 0));
+}
+
+void Child::give_turn() { send_turn(socket_.number()); }
+
+Child::Reply Child::await_turn(std::chrono::milliseconds patience) {
+  pollfd watched{.fd = socket_.number(), .events = POLLIN};
+  const auto ready = TEMP_FAILURE_RETRY(poll(&watched, 1, static_cast<int>(patience.count())));
+  if (checked(ready, "wait for a child process") == 0) return Reply::kTimedOut;
+  return receive_turn(socket_.number()) ? Reply::kDone : Reply::kDied;
+}
+
+std::string Child::cause_of_death() {
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(id_, &status, 0));
+  id_ = -1;
+  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+  return fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+}
+
+bool yield_to_parent() { return send_turn(kSocket) && receive_turn(kSocket); }
+
+}  // namespace tightlane

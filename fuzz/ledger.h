@@ -1,0 +1,46 @@
+// One kernel's account of a run. Given the same trials in order, it comes to the same result.
+#pragma once
+
+#include <set>
+#include <unordered_set>
+
+#include "core/results.h"
+#include "suites/check.h"
+#include "suites/examiner.h"
+
+namespace tightlane {
+
+struct Record {
+  std::uint64_t fingerprint;
+  CheckSet twists;
+  bool is_production;
+  Examination examination;
+};
+
+class Ledger {
+ public:
+  Ledger(const Kernel& kernel, CheckSet wanted) : kernel_(kernel), wanted_(wanted) {}
+
+  // Returns whether the record has a failure unlike those before, which is worth shrinking.
+  bool enter(const Record& record);
+  // Returns whether it is the kernel's first finding under that check.
+  bool enter_finding(const Finding& finding);
+
+  std::int64_t cases() const { return result_.cases; }
+  // More cases would only show the same faults again.
+  bool has_failed_enough() const;
+  KernelResult result() const;
+
+ private:
+  const Kernel& kernel_;
+  CheckSet wanted_;
+  KernelResult result_;
+  Accuracy accuracy_;
+  std::array<std::int64_t, CheckSet().size()> check_cases_{};
+  std::unordered_set<std::uint64_t> seen_;
+  std::set<std::tuple<Symptom, std::string>> failure_kinds_;
+  std::set<std::string> failed_checks_;
+  int failure_weight_ = 0;
+};
+
+}  // namespace tightlane

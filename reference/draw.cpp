@@ -1,0 +1,238 @@
+#include "reference/draw.h"
+
+#include <algorithm>
+
+#include "reference/batch.h"
+#include "reference/edits.h"
+
+namespace tightlane {
+namespace {
+
+// Each side of the sizes at which vectors, waves, tiles and blocks end.
+constexpr std::array<std::int64_t, 34> kEdges{
+    0,  1,  2,  3,   4,   5,   7,   8,   9,   15,  16,  17,  24,   31,   32,   33,   48,
+    63, 64, 65, 127, 128, 129, 255, 256, 257, 511, 512, 513, 1023, 1024, 1025, 4096, 4097};
+constexpr int kSweptSizes = 7;
+
+// For the product of a case's sizes. Most faults show in small cases, and those are quick.
+constexpr std::array<std::int64_t, 16> kBudgets{16,  16,  32,  64,   64,   64,   128,  256,
+                                                256, 512, 512, 1024, 2048, 4096, 8192, 32768};
+
+template <typename List>
+auto pick(Choices& choices, const List& list) {
+  return list[choices.below(std::ssize(list))];
+}
+
+}  // namespace
+
+const int kSweepCases = kSweptSizes * static_cast<int>(kEdges.size());
+
+Call draw_call(const Contract& contract, const Declaration& kernel, Choices& choices,
+               const Aim& aim) {
+  Draw draw(contract, kernel, choices, aim);
+  contract.op->draw(draw);
+  return std::move(draw).finish();
+}
+
+Draw::Draw(const Contract& contract, const Declaration& kernel, Choices& choices, const Aim& aim)
+    : contract_(contract),
+      kernel_(kernel),
+      choices_(choices),
+      aim_(aim),
+      random_(choices.fork()),
+      act_(pick(choices, kernel.dtypes)),
+      budget_(pick(choices, kBudgets)),
+      sizes_(contract.schema.axes.size()),
+      decided_(contract.schema.parameters.size()) {
+  if (production() && std::ranges::count(kernel.dtypes, DType::kBFloat16) > 0) {
+    act_ = DType::kBFloat16;
+  }
+}
+
+const Pin* Draw::pin(std::string_view name) const {
+  if (!production()) return nullptr;
+  const auto found = std::ranges::find(aim_.production->pins, name, &Pin::name);
+  return found == aim_.production->pins.end() ? nullptr : &*found;
+}
+
+Draw::Decided& Draw::decided(std::string_view name) {
+  return decided_.at(contract_.schema.parameter(name) - contract_.schema.parameters.data());
+}
+
+std::int64_t Draw::edge_size(std::string_view name, std::int64_t least, std::int64_t most) {
+  const std::int64_t way = choices_.below(32);
+  const std::int64_t number = choices_.below(4096);
+  if (way == 31) return least;
+  least = std::min(std::max<std::int64_t>(least, 1), most);
+  if (const auto& models = contract_.op->production; way >= 27 && !models.empty()) {
+    // Kernels have paths of their own for the sizes that models use.
+    for (const Pin& used : models[number % std::ssize(models)].pins) {
+      if (used.name == name && used.number >= least && used.number <= most) return used.number;
+    }
+  }
+  most = std::min(most, std::max(least + 3, budget_));
+  const std::int64_t power = std::int64_t{1} << number % std::bit_width(std::uint64_t(most) | 1);
+  std::int64_t size = least + number % (most - least + 1);
+  if (way < 11) {
+    size = least + number % 4;
+  } else if (way < 17) {
+    size = power;
+  } else if (way < 21) {
+    size = power + (way % 2 == 0 ? 1 : -1);
+  } else if (way < 24 && size >= 8) {
+    size -= size % 8;
+  }
+  return std::clamp(size, least, most);
+}
+
+std::int64_t Draw::size(std::string_view name, std::int64_t least, std::int64_t most) {
+  std::int64_t size = edge_size(name, least, most);
+  if (aim_.sweep >= 0 && aim_.sweep % kSweptSizes == sizes_drawn_++) {
+    const std::int64_t edge = kEdges.at(aim_.sweep / kSweptSizes);
+    if (edge >= least && edge <= most) size = edge;
+  }
+  if (const Pin* pinned = pin(name)) size = pinned->number;
+  budget_ /= std::max<std::int64_t>(size, 1);
+  if (contract_.schema.axis_index(name) >= 0) set_size(name, size);
+  return size;
+}
+
+std::int64_t Draw::requests(std::int64_t most) {
+  const std::int64_t count = production() ? aim_.requests : size("requests", 0, most);
+  if (const Axis* axis = contract_.schema.axis_with(AxisRole::kRequest)) set_size(axis->name, count);
+  return count;
+}
+
+void Draw::set_size(std::string_view axis, std::int64_t size) {
+  sizes_.at(contract_.schema.axis_index(axis)) = size;
+}
+
+std::int64_t Draw::pool_size(std::int64_t needed) {
+  const bool reserves_zero = pad_sentinel(convention("pad_slot")) == 0;
+  return needed + (reserves_zero ? 1 : 0) + std::max<std::int64_t>(choices_.below(5) - 1, 0);
+}
+
+bool Draw::chance(std::string_view name, std::int64_t one_in) {
+  return production() ? pin(name) != nullptr : choices_.one_in(one_in);
+}
+
+bool Draw::include(std::string_view name, std::int64_t one_in) {
+  std::optional<bool>& included = decided(name).included;
+  if (!included) {
+    included = !contract_.schema.parameter(name)->is_optional || (takes(name) && chance(name, one_in));
+  }
+  return *included;
+}
+
+void Draw::set_included(std::string_view name, bool included) {
+  decided(name).included = included && takes(name);
+}
+
+const std::string& Draw::option(std::string_view name) {
+  const auto& options = contract_.schema.parameter(name)->options;
+  const Pin* pinned = pin(name);
+  set(name, pinned != nullptr ? pinned->text : production() ? options[0] : pick(choices_, options));
+  return call_.text(name);
+}
+
+void Draw::set_type(std::string_view name, DType dtype) { decided(name).dtype = dtype; }
+
+void Draw::omit_last_axis(std::string_view name) { decided(name).lacks_last_axis = true; }
+
+DType Draw::type_of(const Parameter& parameter) {
+  if (!parameter.type_source.empty()) {
+    return type_of(*contract_.schema.parameter(parameter.type_source));
+  }
+  std::optional<DType>& dtype = decided(parameter.name).dtype;
+  if (dtype) return *dtype;
+  std::vector<DType> allowed;
+  if (parameter.types.has_act()) allowed.push_back(act_);
+  for (std::uint8_t index = 0; index < kFormats.size(); ++index) {
+    if (parameter.types.names(DType{index})) allowed.push_back(DType{index});
+  }
+  if (const Pin* pinned = pin(parameter.name)) dtype = dtype_named(pinned->text);
+  if (!dtype) dtype = production() || allowed.size() == 1 ? allowed[0] : pick(choices_, allowed);
+  return *dtype;
+}
+
+Tensor* Draw::tensor(std::string_view name) {
+  if (!include(name)) return nullptr;
+  if (!call_.has(name)) {
+    const Parameter& parameter = *contract_.schema.parameter(name);
+    Shape shape;
+    for (const Extent& extent : parameter.extents) {
+      shape.push_back(extent.constant);
+      for (const auto& axis : extent.axes) shape.back() += sizes_[contract_.schema.axis_index(axis)];
+    }
+    if (decided(name).lacks_last_axis) shape.pop_back();
+    const auto make = parameter.direction == Direction::kOut ? Tensor::output : Tensor::zeros;
+    set(name, make(type_of(parameter), std::move(shape)));
+  }
+  return &call_.tensor(name);
+}
+
+void Draw::data(std::string_view name, double scale, int fills) {
+  Tensor* made = tensor(name);
+  if (made == nullptr) return;
+  // Two extra draws give the bell: it is what most inputs look like.
+  const std::int64_t style = production() ? 0 : std::max<std::int64_t>(choices_.below(fills + 2) - 2, 0);
+  fill(*made, static_cast<Fill>(style), scale, random_);
+}
+
+void Draw::values(std::string_view name, const std::function<double()>& next) {
+  if (Tensor* made = tensor(name)) fill(*made, next);
+}
+
+void Draw::pack(std::int64_t requests, std::int64_t longest) {
+  const Parameter& offsets = *contract_.schema.parameter_with(Role::kOffsets);
+  const bool uniform = production() || convention("query_padding") == "uniform" || choices_.one_in(4);
+  const bool skewed = choices_.one_in(4);
+  std::vector<double> starts{0};
+  for (std::int64_t request = 0; request < requests; ++request) {
+    std::int64_t length = longest;
+    if (!uniform && !random_.one_in(skewed ? requests : 3)) {
+      length = random_.between(0, skewed ? std::min<std::int64_t>(longest, 1) : longest);
+    }
+    starts.push_back(starts.back() + static_cast<double>(length));
+  }
+  set_size(offsets.targets.front(), static_cast<std::int64_t>(starts.back()));
+  set(offsets.name, Tensor::of(type_of(offsets), {requests + 1}, starts));
+}
+
+void Draw::distinct_entries(const Parameter& index) {
+  std::int64_t pool = 1;
+  for (const auto& axis : index.targets) pool *= sizes_[contract_.schema.axis_index(axis)];
+  const bool skips_zero = index.role == Role::kSlots && is_padding(convention("pad_slot"), 0);
+  Selection entries = positions(skips_zero ? 1 : 0, pool);
+  random_.shuffle(entries);
+  Tensor& made = *tensor(index.name);
+  for (std::int64_t element = 0; element < made.size(); ++element) {
+    made.set_code(element, entries.at(element));
+  }
+}
+
+Call Draw::finish() && {
+  Call ordered;
+  for (const Parameter& parameter : contract_.schema.parameters) {
+    const std::string& name = parameter.name;
+    if (!call_.has(name)) {
+      if (!include(name)) continue;
+      if (parameter.kind == Kind::kText) {
+        option(name);
+      } else if (parameter.kind == Kind::kFlag) {
+        set(name, chance(name));
+      } else if (parameter.direction == Direction::kOut) {
+        tensor(name);
+      } else if (parameter.role == Role::kIndex || parameter.role == Role::kSlots) {
+        distinct_entries(parameter);
+      } else {
+        // What a pool held before is rarely read, and then only as ordinary values.
+        data(name, 1, parameter.direction == Direction::kInOut ? 1 : kAllFills);
+      }
+    }
+    ordered.arguments.push_back({name, std::move(call_.arguments[call_.index_of(name)].value)});
+  }
+  return ordered;
+}
+
+}  // namespace tightlane

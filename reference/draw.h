@@ -1,0 +1,85 @@
+// Draws a valid call. An op's `draw` settles what the schema cannot say, such as ranges and sizes
+// that depend on each other; whatever it leaves is then drawn by role.
+#pragma once
+
+#include "reference/choices.h"
+#include "reference/fills.h"
+#include "reference/op.h"
+
+namespace tightlane {
+
+// What a draw is held to, beyond its choices.
+struct Aim {
+  const Production* production = nullptr;
+  std::int64_t requests = 0;  // With `production`.
+  int sweep = -1;             // Below kSweepCases: puts one size on one edge.
+};
+
+extern const int kSweepCases;
+
+Call draw_call(const Contract& contract, const Declaration& kernel, Choices& choices,
+               const Aim& aim = {});
+
+class Draw {
+ public:
+  Draw(const Contract& contract, const Declaration& kernel, Choices& choices, const Aim& aim);
+
+  bool production() const { return aim_.production != nullptr; }
+  Random& random() { return random_; }
+  std::string_view convention(std::string_view name) const { return contract_.convention(name); }
+
+  // Favours edges, and keeps the product of all sizes small. If `name` is an axis, it is set.
+  std::int64_t size(std::string_view name, std::int64_t least, std::int64_t most);
+  std::int64_t requests(std::int64_t most);  // Also sets the request axis.
+  void set_size(std::string_view axis, std::int64_t size);
+  // Entries for a pool that must hold `needed`: often exactly enough.
+  std::int64_t pool_size(std::int64_t needed);
+
+  // A named choice. A production shape says yes by pinning the name.
+  bool chance(std::string_view name, std::int64_t one_in = 2);
+  // Decides, once, whether an optional argument is given.
+  bool include(std::string_view name, std::int64_t one_in = 2);
+  void set_included(std::string_view name, bool included);
+  bool takes(std::string_view name) const { return kernel_.takes(name); }
+
+  const std::string& option(std::string_view name);
+  DType act() const { return act_; }
+  void set_type(std::string_view name, DType dtype);
+  void omit_last_axis(std::string_view name);
+  void set(std::string_view name, Value value) { call_.set(name, std::move(value)); }
+
+  // These make a tensor at the sizes set so far. They do nothing for one that is not included.
+  void data(std::string_view name, double scale = 1, int fills = kAllFills);
+  void values(std::string_view name, const std::function<double()>& next);
+  // Sets the offsets argument and the token axis, with up to `longest` rows a request.
+  void pack(std::int64_t requests, std::int64_t longest);
+
+  Tensor* tensor(std::string_view name);  // Made on first use; null if it is not included.
+  Call finish() &&;
+
+ private:
+  const Pin* pin(std::string_view name) const;
+  std::int64_t edge_size(std::string_view name, std::int64_t least, std::int64_t most);
+  DType type_of(const Parameter& parameter);
+  void distinct_entries(const Parameter& index);
+
+  const Contract& contract_;
+  const Declaration& kernel_;
+  Choices& choices_;
+  Aim aim_;
+  Random random_;
+  DType act_;
+  std::int64_t budget_;
+  int sizes_drawn_ = 0;
+  std::vector<std::int64_t> sizes_;
+  struct Decided {
+    std::optional<bool> included;
+    std::optional<DType> dtype;
+    bool lacks_last_axis = false;
+  };
+  Decided& decided(std::string_view name);
+  std::vector<Decided> decided_;  // A parameter each.
+  Call call_;
+};
+
+}  // namespace tightlane

@@ -1,0 +1,137 @@
+#include "reference/edits.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+namespace tightlane {
+namespace {
+
+void append(Selection& selection, const Selection& more) {
+  selection.insert(selection.end(), more.begin(), more.end());
+}
+
+// `kept` as it falls on an extent such as C+E, of which `axis` is one term.
+Selection within_extent(const BoundCall& bound, const Extent& extent, std::int64_t length,
+                        const Axis& axis, const Selection& kept) {
+  std::int64_t begin = 0;
+  for (auto term = extent.axes.begin(); *term != axis.name; ++term) begin += bound.size(*term);
+  Selection selection = positions(0, begin);
+  for (const std::int64_t old : kept) selection.push_back(old == kFresh ? kFresh : begin + old);
+  append(selection, positions(begin + bound.size(axis.name), length));
+  return selection;
+}
+
+// An index that named a dropped position becomes -1.
+void renumber(const BoundCall& bound, const Parameter& index, const Axis& axis,
+              const Selection& kept, Tensor& entries) {
+  if (is_float(entries.dtype()) || !entries.has_contents()) return;
+  const std::int64_t length = bound.size(axis.name);
+  Selection new_position(length, kFresh);
+  for (std::int64_t position = 0; position < std::ssize(kept); ++position) {
+    if (kept[position] != kFresh) new_position[kept[position]] = position;
+  }
+  std::int64_t inner = 1;
+  for (auto term = index.targets.rbegin(); *term != axis.name; ++term) inner *= bound.size(*term);
+  const std::int64_t limit = bound.size(index.targets);
+  for (std::int64_t element = 0; element < entries.size(); ++element) {
+    const std::int64_t old = entries.code(element);
+    if (old < 0 || old >= limit) continue;
+    const std::int64_t position = new_position[old / inner % length];
+    const std::int64_t outer = old / inner / length;
+    entries.set_code(element, position == kFresh
+                                  ? -1
+                                  : (outer * std::ssize(kept) + position) * inner + old % inner);
+  }
+}
+
+}  // namespace
+
+Selection positions(std::int64_t begin, std::int64_t end) {
+  Selection selection(std::max<std::int64_t>(end - begin, 0));
+  std::iota(selection.begin(), selection.end(), begin);
+  return selection;
+}
+
+Tensor select(const Tensor& tensor, int axis, const Selection& kept) {
+  const std::int64_t length = tensor.shape()[axis];
+  Shape shape = tensor.shape();
+  shape[axis] = std::ranges::count_if(kept, [&](std::int64_t old) { return old < length; });
+  Tensor result = tensor.like(tensor.dtype(), shape);
+  if (!tensor.has_contents() || result.size() == 0) return result;
+  const std::int64_t block = product(std::span(shape).subspan(axis + 1)) * tensor.element_bytes();
+  const std::int64_t outer_count = product(std::span(shape).first(axis));
+  const std::byte* source = tensor.bytes().data();
+  std::byte* target = result.mutable_bytes().data();
+  for (std::int64_t outer = 0; outer < outer_count; ++outer) {
+    for (const std::int64_t old : kept) {
+      if (old >= length) continue;
+      if (old != kFresh) std::memcpy(target, source + (outer * length + old) * block, block);
+      target += block;
+    }
+  }
+  return result;
+}
+
+Call select(const BoundCall& bound, const Axis& axis, const Selection& kept) {
+  Call call = bound.call();
+  for (Argument& argument : call.arguments) {
+    const Parameter& parameter = *bound.schema().parameter(argument.name);
+    const bool aims_at_axis = std::ranges::count(parameter.targets, axis.name) > 0;
+    if (aims_at_axis && parameter.role == Role::kCount) {
+      auto& count = std::get<std::int64_t>(argument.value);
+      const std::int64_t beyond = count - std::clamp<std::int64_t>(count, 0, bound.size(axis.name));
+      count = beyond + std::ranges::count_if(kept, [&](std::int64_t old) { return old < count; });
+    }
+    Tensor* tensor = argument.tensor();
+    if (tensor == nullptr) continue;
+    const int rank = std::min(tensor->rank(), static_cast<int>(parameter.extents.size()));
+    for (int position = 0; position < rank; ++position) {
+      const Extent& extent = parameter.extents[position];
+      if (std::ranges::count(extent.axes, axis.name) == 0) continue;
+      *tensor = select(*tensor, position,
+                       within_extent(bound, extent, tensor->shape()[position], axis, kept));
+    }
+    if (aims_at_axis && (parameter.role == Role::kIndex || parameter.role == Role::kSlots)) {
+      renumber(bound, parameter, axis, kept, *tensor);
+    }
+  }
+  return call;
+}
+
+Packing::Packing(const Batch& batch)
+    : tail(positions(batch.tail.first_token, batch.tail.first_token + batch.tail.tokens)) {
+  for (const Lane& lane : batch.lanes) {
+    entries.push_back({lane.request, positions(lane.first_token, lane.first_token + lane.tokens)});
+  }
+}
+
+Call repack(const BoundCall& bound, const Packing& packing) {
+  Selection requests;
+  Selection tokens;
+  std::vector<double> starts{0};
+  for (const Packing::Entry& entry : packing.entries) {
+    requests.push_back(entry.request);
+    append(tokens, entry.tokens);
+    starts.push_back(static_cast<double>(tokens.size()));
+  }
+  append(tokens, packing.tail);
+
+  const Schema& schema = bound.schema();
+  const Axis* request_axis = schema.axis_with(AxisRole::kRequest);
+  Call call = request_axis != nullptr ? select(bound, *request_axis, requests) : bound.call();
+  if (const Axis* token_axis = schema.axis_with(AxisRole::kToken)) {
+    call = select(BoundCall(bound.contract(), call), *token_axis, tokens);
+  }
+  if (const Parameter* offsets = schema.parameter_with(Role::kOffsets)) {
+    Tensor& tensor = call.tensor(offsets->name);
+    store_reals(tensor.dtype(), tensor.mutable_bytes().data(), tensor.size(), starts.data());
+  }
+  const Parameter* block = schema.parameter_with(Role::kBlock);
+  if (block != nullptr && !packing.entries.empty()) {
+    call.set(block->name, std::int64_t{std::ssize(packing.entries.front().tokens)});
+  }
+  return call;
+}
+
+}  // namespace tightlane

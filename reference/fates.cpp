@@ -1,0 +1,81 @@
+#include "reference/fates.h"
+
+#include <algorithm>
+
+#include "reference/request.h"
+
+namespace tightlane {
+namespace {
+
+bool leads_with(const Schema& schema, const Parameter& parameter, AxisRole role) {
+  const Axis* axis = schema.leading_axis(parameter);
+  return axis != nullptr && axis->role == role;
+}
+
+void expect_zero_rows(Request& request) {
+  const Schema& schema = request.bound().schema();
+  for (const Parameter& parameter : schema.parameters) {
+    if (parameter.direction == Direction::kOut && request.has(parameter.name) &&
+        leads_with(schema, parameter, AxisRole::kToken)) {
+      request[parameter.name].expect_zero();
+    }
+  }
+}
+
+// Under `sink`, padding may leave anything in a pool's entry 0.
+void release_sink(Request& request) {
+  const Schema& schema = request.bound().schema();
+  for (const Parameter& parameter : schema.parameters) {
+    if (parameter.direction == Direction::kInOut && request.has(parameter.name) &&
+        leads_with(schema, parameter, AxisRole::kSlot) &&
+        schema.index_into(*schema.leading_axis(parameter)).role == Role::kSlots) {
+      request[parameter.name].leave_unspecified();
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Span> uncovered(const std::vector<Span>& spans, int argument, std::int64_t size) {
+  std::vector<Span> covering;
+  std::ranges::copy_if(spans, std::back_inserter(covering),
+                       [&](const Span& span) { return span.argument == argument; });
+  std::ranges::sort(covering, {}, &Span::begin);
+  covering.push_back({.begin = size});
+  std::vector<Span> holes;
+  std::int64_t reached = 0;
+  for (const Span& span : covering) {
+    if (span.begin > reached) holes.push_back({argument, reached, span.begin - reached});
+    reached = std::max(reached, span.end());
+  }
+  return holes;
+}
+
+Ownership run_reference(const BoundCall& bound, Fates* fates) {
+  Ownership ownership;
+  for (const Role role : {Role::kOffsets, Role::kSlots}) {
+    if (const Parameter* parameter = bound.schema().parameter_with(role)) {
+      ownership.reads.push_back({.argument = bound->index_of(parameter->name),
+                                 .count = bound->tensor(parameter->name).size(),
+                                 .is_result_bearing = false});
+    }
+  }
+  const std::string_view pad_output = bound.convention("pad_output");
+  const bool has_sink = bound.convention("pad_slot") == "sink";
+  const Batch batch(bound);
+  Request request(bound, ownership, fates);
+  for (const Lane& lane : batch.lanes) {
+    request.enter(lane);
+    if (lane.padded && has_sink) release_sink(request);
+    if (!lane.padded || pad_output.empty() || pad_output == "zero_state") {
+      bound.contract().op->reference(request);
+    } else if (pad_output == "zero") {
+      expect_zero_rows(request);
+    }
+  }
+  request.enter(batch.tail);
+  if (pad_output == "zero") expect_zero_rows(request);
+  return ownership;
+}
+
+}  // namespace tightlane

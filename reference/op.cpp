@@ -1,0 +1,45 @@
+#include "reference/op.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace tightlane {
+
+const Op& op_named(std::string_view name) {
+  for (const Op& op : all_ops()) {
+    if (op.schema.name == name) return op;
+  }
+  throw Error("`{}` is not an op; `tightlane list ops` names them", name);
+}
+
+Contract::Contract(const Op& of_op, const Conventions& chosen, Precision of_kernel)
+    : op(&of_op), schema(of_op.schema), conventions(chosen), precision(of_kernel) {
+  for (const auto& [name, value] : chosen) {
+    const Convention* known = schema.convention(name);
+    if (known == nullptr) throw Error("op {} has no convention `{}`", schema.name, name);
+    if (std::ranges::count(known->values, value) == 0) {
+      throw Error("`{}` is not a value of {}; it takes {}", value, name,
+                  fmt::join(known->values, ", "));
+    }
+  }
+  for (const Convention& known : schema.conventions) {
+    const std::string& usual = known.values.front();
+    if (conventions.try_emplace(known.name, usual).first->second == usual) continue;
+    for (Parameter& parameter : schema.parameters) {
+      if (std::ranges::count(known.transposes, parameter.name) > 0) {
+        std::swap(parameter.extents.end()[-1], parameter.extents.end()[-2]);
+      }
+    }
+  }
+}
+
+std::string_view Contract::convention(std::string_view name) const {
+  const auto found = conventions.find(name);
+  if (found == conventions.end()) return {};
+  return found->second;
+}
+
+}  // namespace tightlane

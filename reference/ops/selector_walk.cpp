@@ -1,0 +1,165 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "reference/draw.h"
+#include "reference/edits.h"
+#include "reference/math/sampling_bounds.h"
+#include "reference/math/softmax.h"
+
+namespace tightlane {
+namespace {
+
+constexpr double kLargestScore = 1e30;
+constexpr double kUniformSlack = 1e-4;
+constexpr double kLastUniform = 1 - 0x1p-24;
+
+Schema schema() {
+  return {.name = "selector_walk",
+          .summary = "Walks a lattice of draft candidates, each choice conditioned on the last.",
+          .axes = {{"B", "request", AxisRole::kRequest}, {"S", "position"}, {"K", "candidate"}},
+          .parameters = {in("scores", kAct | kF32, {"B", "S", "K", "K"}),
+                         in("candidate_ids", kI64, {"B", "S", "K"}),
+                         in("temperature", kF32, {"B"}), in("greedy", kBoolean, {"B"}),
+                         in("uniforms", kF32, {"B", "S"}).optional(),
+                         out("tokens", kI64, {"B", "S"}),
+                         out("probs", kF32, {"B", "S", "K"}).optional()},
+          .conventions = {{"rng", {"uniforms", "internal"}}}};
+}
+
+std::string rejection(const BoundCall& call) {
+  return call.size("S") < 1 || call.size("K") < 1 ? "scores has no position or no candidate" : "";
+}
+
+std::string precondition(const BoundCall& call) {
+  const bool has_uniforms = call->has("uniforms");
+  if (has_uniforms != (call.convention("rng") == "uniforms")) return "uniforms disagrees with rng";
+  const Range temperatures = Range{kGreedyBelow, kTemperatures.most}.in_float32();
+  const Tensor& all_ids = call->tensor("candidate_ids");
+  std::vector<Code> ids(call.size("K"));
+  for (std::int64_t step = 0; step < call.size("B") * call.size("S"); ++step) {
+    load_codes(DType::kInt64, &all_ids.bytes()[step * ids.size() * sizeof(Code)], std::ssize(ids),
+               ids.data());
+    std::ranges::sort(ids);
+    // The judge reads the kernel's choice off its token.
+    if (std::ranges::adjacent_find(ids) != ids.end()) return "a position has two equal candidate_ids";
+    const std::int64_t request = step / call.size("S");
+    if (call->tensor("greedy").code(request) != 0) continue;
+    if (!temperatures.holds(call->tensor("temperature").real(request))) {
+      return fmt::format("temperature[{}] is outside [1e-6, 1e30]", request);
+    }
+    if (has_uniforms && !Range{0, kLastUniform}.holds(call->tensor("uniforms").real(step))) {
+      return "a uniform is outside [0, 1)";
+    }
+  }
+  return {};
+}
+
+// The indices that the draw rule gives for some uniform near `uniform`, the exact one first.
+Selection drawn_indices(const Probabilities& probs, std::optional<double> uniform) {
+  Selection indices;
+  double before_least = 0;
+  double through = 0;
+  double through_most = 0;
+  for (Eigen::Index index = 0; index < probs.value.size(); ++index) {
+    through += probs.value[index];
+    through_most += probs.high[index];
+    // Below half of the least float32, a probability is 0 in any kernel.
+    const bool possible = probs.high[index] >= 0x1p-150;
+    if (possible && (!uniform || (before_least <= *uniform + kUniformSlack &&
+                                  through_most > *uniform - kUniformSlack))) {
+      const bool exact = uniform && through > *uniform && through - probs.value[index] <= *uniform;
+      indices.insert(exact ? indices.begin() : indices.end(), index);
+    }
+    before_least += probs.low[index];
+  }
+  return indices;
+}
+
+// Returns the index that the kernel took, if it may.
+std::int64_t expect_step(Request& request, std::int64_t step, const Row& z) {
+  const bool greedy = request["greedy"].integer() != 0;
+  const Codes ids = request["candidate_ids"][step].codes();
+  const auto expect_token = [&](const Selection& indices) {
+    std::vector<Code> tokens;
+    for (const std::int64_t index : indices) tokens.push_back(ids[index]);
+    return indices[request["tokens"][step].expect_one_of(tokens)];
+  };
+  std::optional<Part> probs;
+  if (request.has("probs")) probs = request["probs"][step];
+
+  const bool void_row = z.isNaN().all() || (z == -kInfinity).all();
+  const bool ordinary = !void_row && (z.abs() <= kLargestScore || z == -kInfinity).all();
+  if (ordinary && !greedy) {
+    const Rounding& rounding = request.accumulator();
+    const Probabilities drawn = softmax(z, 8 * rounding.relative * z.abs() + rounding.underflow,
+                                        request["temperature"].real(), rounding);
+    if (probs) drawn.expect_in(*probs, rounding);
+    std::optional<double> uniform;
+    if (request.has("uniforms")) uniform = request["uniforms"][step].real();
+    return expect_token(drawn_indices(drawn, uniform));
+  }
+
+  const Row comparable = z.isNaN().select(-kInfinity, z);
+  const std::int64_t best = std::ranges::max_element(comparable) - comparable.begin();
+  const bool specified = ordinary || void_row;
+  if (probs && specified && greedy) {
+    probs->expect(one_hot(z.size(), best), Row::Zero(z.size()));
+  } else if (probs) {
+    probs->leave_unspecified();
+  }
+  Selection indices = specified ? Selection{best} : positions(0, z.size());
+  if (!specified) {
+    std::swap(indices[0], indices[best]);
+    // The free choice may rest on these, so they are live.
+    if (!greedy) request["temperature"].real();
+    if (!greedy && request.has("uniforms")) request["uniforms"][step].real();
+  }
+  return expect_token(indices);
+}
+
+void reference(Request& request) {
+  std::int64_t previous = 0;
+  for (std::int64_t step = 0; step < request.size("S"); ++step) {
+    previous = expect_step(request, step, request["scores"][step][previous].row());
+  }
+}
+
+void draw(Draw& draw) {
+  Random& random = draw.random();
+  const std::int64_t candidates = draw.size("K", 1, 70);
+  draw.size("S", 1, candidates > 32 ? 3 : 9);
+  draw.requests(candidates > 32 ? 3 : 33);
+  draw.data("scores", draw.chance("huge scores", 12) ? 1e29 : 2, kModerateFills);
+  if (draw.chance("masked scores", 3)) {
+    Tensor& scores = *draw.tensor("scores");
+    for (std::int64_t element = 0; element < scores.size(); ++element) {
+      if (random.one_in(2)) scores.set_real(element, -kInfinity);
+    }
+  }
+  // Distinct over the whole tensor, so a token from another position or request shows.
+  std::int64_t id = draw.chance("wide ids", 4) ? std::int64_t{1} << 32 : 0;
+  draw.values("candidate_ids", [&] { return id += random.between(1, 3); });
+
+  const bool extreme = draw.chance("extreme parameters", 4);
+  draw.values("temperature", [&] {
+    return extreme ? random.pick({kGreedyBelow, 0.01, 1.0, kTemperatures.most}) : random.uniform(0.3, 1.5);
+  });
+  draw.set_included("uniforms", draw.convention("rng") == "uniforms");
+  draw.values("uniforms", [&] {
+    return extreme ? random.pick({0.0, 0.5, kLastUniform}) : random.uniform(0, kLastUniform);
+  });
+}
+
+}  // namespace
+
+Op selector_walk_op() {
+  return {.schema = schema(),
+          .rejection = rejection,
+          .precondition = precondition,
+          .reference = reference,
+          .draw = draw,
+          .production = {{"DFlash2", 256, {{"K", 16}, {"S", 7}, {"scores", "float32"}, {"probs", 1}}}}};
+}
+
+}  // namespace tightlane

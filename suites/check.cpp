@@ -1,0 +1,45 @@
+#include "suites/check.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "suites/checks/checks.h"
+
+namespace tightlane {
+namespace {
+
+constexpr std::array kChecks{&kValues,    &kFootprint, &kSpecials, &kPadding, &kPoison, &kIsolation,
+                             &kRepeat,    &kLayout,    &kReplay,   &kReject,  &kCrash};
+
+// When several twists survive shrinking, the one that says most about the fault names it.
+constexpr std::array kByPrecedence{&kReject, &kReplay,    &kRepeat,   &kLayout, &kPadding,  &kPoison,
+                                   &kIsolation, &kSpecials, &kCrash,  &kFootprint};
+
+}  // namespace
+
+Evidence::Evidence(const Kernel& kernel, const Case& shrunk, const Mismatch& first)
+    : failing(shrunk), mismatch(first) {
+  for (const Step& step : shrunk.steps) {
+    const BoundCall bound(kernel.contract, step.call);
+    if (validate(bound).standing == Standing::kValid) {
+      valid_steps.push_back({&step, bound, run_reference(bound)});
+    }
+  }
+}
+
+std::span<const Check* const> all_checks() { return kChecks; }
+
+int check_index(std::string_view name) {
+  const auto* found = std::ranges::find(kChecks, name, &Check::name);
+  if (found == kChecks.end()) throw Error("`{}` is not a check; `tightlane list checks` names them", name);
+  return static_cast<int>(found - kChecks.begin());
+}
+
+const Check& check_that_explains(const Evidence& evidence) {
+  for (const Check* check : kByPrecedence) {
+    if (check->explains(evidence)) return *check;
+  }
+  return kValues;
+}
+
+}  // namespace tightlane

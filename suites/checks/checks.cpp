@@ -1,0 +1,55 @@
+#include "suites/checks/checks.h"
+
+namespace tightlane {
+
+bool try_edit(Call& call, const Kernel& kernel, int attempts, const std::function<void(Call&)>& edit,
+              Standing wanted) {
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    Call edited = call;
+    edit(edited);
+    if (edited != call && admit(kernel, edited).standing == wanted) {
+      call = std::move(edited);
+      return true;
+    }
+  }
+  return false;
+}
+
+bool add_edited_step(Case& twisted, const Kernel& kernel, const std::function<void(Call&)>& edit) {
+  Step step = twisted.steps.back();
+  if (!try_edit(step.call, kernel, 4, edit)) return false;
+  twisted.steps.push_back(std::move(step));
+  return true;
+}
+
+bool is_per_request(const Schema& schema, std::string_view argument) {
+  const Axis* axis = schema.leading_axis(*schema.parameter(argument));
+  return axis != nullptr && axis->role != AxisRole::kFeature && axis->role != AxisRole::kCapacity;
+}
+
+bool any_value(const Call& call, const Span& span, const std::function<bool(double)>& test) {
+  const Tensor& tensor = tensor_of(call, span);
+  for (std::int64_t element = span.begin; is_float(tensor.dtype()) && element < span.end(); ++element) {
+    if (test(tensor.real(element))) return true;
+  }
+  return false;
+}
+
+double special_value(const Call& call, DType dtype, Random& random) {
+  const double sign = random.one_in(2) ? 1 : -1;
+  if (random.one_in(2)) return random.pick({kNaN, kNaN, sign * kInfinity, sign * kInfinity, sign * 0.0});
+  DType limiting = dtype;
+  const Tensor* other = call.arguments[random.below(std::ssize(call.arguments))].tensor();
+  if (other != nullptr && is_float(other->dtype())) limiting = other->dtype();
+  if (limiting == DType::kFloat64) limiting = DType::kFloat32;
+  const Format& format = format_of(limiting);
+  const double least_normal = power_of_two(format.least_exponent);
+  const double least = 2 * half_spacing(format, 0);
+  // With the ties at which rounding reaches 0 and overflows.
+  const double limit = random.pick({least / 2, least, least_normal, format.largest,
+                                    format.largest + half_spacing(format, format.largest)});
+  const Code code = encode(dtype, limit);
+  return sign * decode(dtype, std::max<Code>(code + random.between(-1, 1), 0));
+}
+
+}  // namespace tightlane

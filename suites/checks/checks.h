@@ -1,0 +1,44 @@
+// The checks, and what their twists share.
+#pragma once
+
+#include <functional>
+
+#include "suites/check.h"
+
+namespace tightlane {
+
+extern const Check kCrash;
+extern const Check kFootprint;
+extern const Check kIsolation;
+extern const Check kLayout;
+extern const Check kPadding;
+extern const Check kPoison;
+extern const Check kReject;
+extern const Check kRepeat;
+extern const Check kReplay;
+extern const Check kSpecials;
+extern const Check kValues;
+
+// Twists know no op's rules. They edit a copy of `call`, a few times if need be, and keep the
+// first that has the standing they want.
+bool try_edit(Call& call, const Kernel& kernel, int attempts, const std::function<void(Call&)>& edit,
+              Standing wanted = Standing::kValid);
+
+// As `try_edit`, on a copy of the last step, which is then added to the case.
+bool add_edited_step(Case& twisted, const Kernel& kernel, const std::function<void(Call&)>& edit);
+
+// Whether the tensor's first axis divides it among requests.
+bool is_per_request(const Schema& schema, std::string_view argument);
+
+inline Tensor& tensor_of(Call& call, const Span& span) { return *call.arguments[span.argument].tensor(); }
+inline const Tensor& tensor_of(const Call& call, const Span& span) {
+  return *call.arguments[span.argument].tensor();
+}
+
+// Whether a float in `span` passes `test`.
+bool any_value(const Call& call, const Span& span, const std::function<bool(double)>& test);
+
+// NaN, an infinity, a zero, a denormal, or a value beside a limit of one of the call's formats.
+double special_value(const Call& call, DType dtype, Random& random);
+
+}  // namespace tightlane

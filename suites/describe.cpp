@@ -1,0 +1,152 @@
+#include "suites/describe.h"
+
+#include <fmt/format.h>
+
+#include "suites/check.h"
+#include "suites/heat_map.h"
+#include "suites/wording.h"
+
+namespace tightlane {
+namespace {
+
+std::string describe_element(const Contract& contract, const Call& call, const Mismatch& mismatch) {
+  const BoundCall bound(contract, call);
+  std::optional<Batch> batch;
+  if (validate(bound).standing == Standing::kValid) batch.emplace(bound);
+  const Argument& argument = call.arguments[mismatch.argument];
+  const DType dtype = argument.tensor()->dtype();
+  Shape position = argument.tensor()->position_of(mismatch.element);
+  if (mismatch.symptom == Symptom::kBrokenRule) position.pop_back();  // Rules are of rows.
+  const std::string element = fmt::format(
+      "{}[{}]", argument.name, show_position(contract.schema, batch ? &*batch : nullptr, argument, position));
+  const std::string got = show_number(decode(dtype, mismatch.got), dtype);
+  const std::string expected = mismatch.note.empty() ? show_number(mismatch.expected, dtype) : mismatch.note;
+  switch (mismatch.symptom) {
+    case Symptom::kBrokenRule:
+      return fmt::format("{} {}", element, mismatch.note);
+    case Symptom::kDiffers:
+      return fmt::format("{} is {}, but the same inputs gave {} in step {}", element, got, expected,
+                         mismatch.other_step + 1);
+    case Symptom::kUnwritten:
+      return fmt::format("{} was not written; it should be {}", element, expected);
+    case Symptom::kStray:
+      return fmt::format("{} became {}, but must not change", element, got);
+    default:
+      return fmt::format("{} is {}, not {}", element, got, expected);
+  }
+}
+
+std::vector<std::string> details_of(const Call& call, const Mismatch& mismatch) {
+  std::vector<std::string> lines;
+  if (mismatch.element >= 0 && mismatch.symptom != Symptom::kBrokenRule) {
+    const DType dtype = call.arguments[mismatch.argument].tensor()->dtype();
+    lines.push_back("expected  " + (mismatch.expected_code ? show_code(*mismatch.expected_code, dtype)
+                                                           : show_number(mismatch.expected, dtype)));
+    lines.push_back("got       " + show_code(mismatch.got, dtype));
+    const bool is_bounded = mismatch.bound > 0 && std::isfinite(mismatch.expected);
+    lines.push_back("bound     " + (is_bounded ? fmt::format("{:.2g}", mismatch.bound) : "exact"));
+  }
+  if (mismatch.wrong_elements > 0) {
+    lines.push_back(fmt::format("wrong     {} of {}", mismatch.wrong_elements,
+                                plural(mismatch.judged_elements, "judged element")));
+  }
+  if (!mismatch.stray_access.empty() && mismatch.symptom != Symptom::kOutOfBounds) {
+    lines.push_back("access    " + mismatch.stray_access);
+  }
+  return lines;
+}
+
+bool conforms_under(Kernel kernel, Contract other, const Failure& failure) {
+  kernel.contract = std::move(other);
+  if (!why_not_admitted(kernel, failure.failing).empty()) return false;
+  const Verdict verdict = judge(kernel, failure.failing, failure.outcome);
+  // Not by leaving elements unjudged, as a type that overflows sooner would.
+  return !verdict.mismatch && verdict.accuracy.judged == verdict.accuracy.owed;
+}
+
+std::vector<std::string> hints_for(const Kernel& kernel, const Failure& failure) {
+  std::vector<std::string> hints;
+  if (!failure.recurs) {
+    hints.emplace_back("It did not fail again when run a second time, so it may be a race.");
+  }
+  const Contract& contract = kernel.contract;
+  for (const Convention& convention : contract.schema.conventions) {
+    std::vector<std::string> fitting;
+    for (const std::string& value : convention.values) {
+      Conventions others = contract.conventions;
+      others[convention.name] = value;
+      if (conforms_under(kernel, {*contract.op, others, contract.precision}, failure)) fitting.push_back(value);
+    }
+    if (fitting.empty()) continue;
+    hints.push_back(fmt::format("This case conforms under {} = {}; the kernel declares {}.", convention.name,
+                                fmt::join(fitting, " or "), contract.convention(convention.name)));
+  }
+  for (const DType dtype : {DType::kFloat16, DType::kBFloat16}) {
+    const Precision coarser{contract.precision.accumulator, dtype};
+    if (!conforms_under(kernel, {*contract.op, contract.conventions, coarser}, failure)) continue;
+    hints.push_back(fmt::format("This case conforms if intermediates round to {}.", name_of(dtype)));
+    break;
+  }
+  return hints;
+}
+
+std::vector<ShownStep> steps_of(const Schema& schema, const Case& shown) {
+  std::vector<ShownStep> steps;
+  const Call& first = shown.steps.front().call;
+  for (const Step& step : shown.steps) {
+    ShownStep& listed = steps.emplace_back(ShownStep{std::string(name_of(step.action))});
+    for (const Parameter& parameter : schema.parameters) {
+      const std::string& name = parameter.name;
+      if (!step.call.has(name)) continue;
+      if (&step.call != &first && first.has(name) && first.value(name) == step.call.value(name)) continue;
+      const Tensor* tensor = step.call.find_tensor(name);
+      listed.arguments.push_back(
+          {name, tensor != nullptr ? show_type(*tensor) : "", show_values(step.call.value(name))});
+    }
+    if (step.dead_fill != kDefaultDeadFill) {
+      listed.arguments.push_back({"(dead bytes)", "", fmt::format("0x{:02X}", step.dead_fill)});
+    }
+    if (step.schedule != 0) listed.arguments.push_back({"(schedule)", "", std::to_string(step.schedule)});
+  }
+  return steps;
+}
+
+}  // namespace
+
+std::string describe_mismatch(const Contract& contract, const Case& failing, const Mismatch& mismatch) {
+  if (mismatch.element >= 0) return describe_element(contract, failing.steps[mismatch.step].call, mismatch);
+  switch (mismatch.symptom) {
+    case Symptom::kStray:
+      return "the kernel writes " + mismatch.note;
+    case Symptom::kAccepted:
+      return "the kernel accepts invalid input: " + mismatch.note;
+    case Symptom::kSilentRefusal:
+      return "the kernel refuses without saying why: " + mismatch.note;
+    case Symptom::kOutOfBounds:
+      return mismatch.stray_access;
+    case Symptom::kFailed:
+      return "the kernel fails: " + mismatch.note;
+    case Symptom::kHang:
+      return "the kernel hangs: " + mismatch.note;
+    default:
+      return "the kernel faults: " + mismatch.note;
+  }
+}
+
+Finding describe(const Kernel& kernel, const Failure& original, const Failure& shrunk) {
+  const Mismatch& mismatch = shrunk.mismatch;
+  return {.op = kernel.schema().name,
+          .kernel = kernel.name,
+          .defect = kernel.module.defect,
+          .check = std::string(check_that_explains(Evidence(kernel, shrunk.failing, mismatch)).name),
+          .message = describe_mismatch(kernel.contract, shrunk.failing, mismatch),
+          .details = details_of(shrunk.failing.steps[mismatch.step].call, mismatch),
+          .hints = hints_for(kernel, shrunk),
+          .original_size = show_size(kernel.contract, original.failing, original.mismatch.step),
+          .shrunk_size = show_size(kernel.contract, shrunk.failing, mismatch.step),
+          .steps = steps_of(kernel.schema(), shrunk.failing),
+          .failing_step = mismatch.step,
+          .heat_map = heat_map_of(kernel, shrunk)};
+}
+
+}  // namespace tightlane

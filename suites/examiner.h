@@ -1,0 +1,26 @@
+// Runs and judges cases, and pins each failure in a batch to the case that has it.
+#pragma once
+
+#include "suites/judge.h"
+
+namespace tightlane {
+
+// All that a finding is written from, so that one that never recurs can still be shown.
+struct Failure {
+  Case failing;
+  Outcome outcome;
+  Mismatch mismatch;
+  bool recurs = true;
+};
+
+struct Examination {
+  Verdict verdict;
+  std::optional<Failure> failure;
+};
+
+Examination examine(Worker& worker, const Kernel& kernel, const Case& alone);
+
+// A worker is slow to restart, so the results stop short after a hang or a second crash.
+std::vector<Examination> examine(Worker& worker, const Kernel& kernel, std::span<const Case> batch);
+
+}  // namespace tightlane

@@ -1,0 +1,84 @@
+#include "suites/execute.h"
+
+#include "suites/program.h"
+
+namespace tightlane {
+namespace {
+
+// A graph holds addresses, so it runs on one scratch image, through which each step passes.
+void add_commands(Program& program, const Step& step, const Program::Placed& placed,
+                  std::int64_t& graph_image) {
+  if (step.action == Action::kLaunch) {
+    program.call(placed, placed.image);
+    return;
+  }
+  if (step.action == Action::kCapture) {
+    graph_image = program.scratch(placed.bytes);
+    // Engines warm a kernel up first, so that it loads and tunes outside the capture.
+    program.copy(graph_image, placed.image, placed.bytes);
+    program.call(placed, graph_image);
+    program.add(wire::Verb::kBeginCapture);
+    program.call(placed, graph_image);
+    program.add(wire::Verb::kEndCapture);
+  }
+  program.copy(graph_image, placed.image, placed.bytes);
+  program.add(wire::Verb::kReplay);
+  program.copy(placed.image, graph_image, placed.bytes);
+}
+
+}  // namespace
+
+void Outcome::keep() {
+  if (steps.empty()) return;
+  // A case's images are consecutive.
+  const std::byte* first = steps.front().image.data();
+  auto copy = std::make_shared<const std::vector<std::byte>>(
+      first, steps.back().image.data() + steps.back().image.size());
+  for (StepOutcome& step : steps) {
+    step.image = std::span(*copy).subspan(step.image.data() - first, step.image.size());
+  }
+  kept_ = std::move(copy);
+}
+
+std::vector<Outcome> execute(Worker& worker, const Kernel& kernel, std::span<const Case> cases) {
+  struct Lowered {
+    const Step* step;
+    Outcome* outcome;
+    Program::Placed placed;
+    std::span<wire::Command> commands;
+  };
+  std::vector<Outcome> outcomes(cases.size());
+  std::vector<Lowered> lowered;
+  Program program(worker, kernel);
+  for (std::size_t index = 0; index < cases.size(); ++index) {
+    for (const Step& step : cases[index].steps) {
+      lowered.push_back({&step, &outcomes[index], program.place(step)});
+    }
+  }
+  std::int64_t graph_image = 0;
+  for (Lowered& each : lowered) {
+    const std::size_t first = program.commands().size();
+    add_commands(program, *each.step, each.placed, graph_image);
+    each.commands = program.commands().subspan(first);
+    for (wire::Command& command : each.commands) command.schedule = each.step->schedule;
+  }
+
+  if (const std::optional<Death> death = worker.run()) {
+    for (Outcome& outcome : outcomes) outcome.death = death;
+    return outcomes;
+  }
+  StepOutcome captured;
+  for (const Lowered& each : lowered) {
+    StepOutcome result = each.step->action == Action::kReplay ? captured : StepOutcome{};
+    for (const wire::Command& command : each.commands) {
+      if (result.status != wire::Status::kOk) break;
+      result = {command.status, std::string(command.message.view())};
+    }
+    if (each.step->action == Action::kCapture) captured = result;
+    result.image = std::span(worker.data() + each.placed.image, each.placed.bytes);
+    each.outcome->steps.push_back(std::move(result));
+  }
+  return outcomes;
+}
+
+}  // namespace tightlane

@@ -1,0 +1,90 @@
+#include "suites/generator.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace tightlane {
+namespace {
+
+constexpr std::int64_t kCpuProductionBytes = 2 << 20;
+constexpr std::int64_t kTwistedGpuBytes = 16 << 20;
+constexpr int kTwistChoiceBytes = 80;
+
+}  // namespace
+
+Generator::Generator(const Kernel& kernel, CheckSet wanted, bool on_gpu)
+    : kernel_(kernel), on_gpu_(on_gpu) {
+  for (int index = 0; index < std::ssize(all_checks()); ++index) {
+    const Check& check = *all_checks()[index];
+    if (!wanted[index] || !check.obstacle_for(kernel).empty()) continue;
+    if (check.twist != nullptr) {
+      twists_.push_back(index);
+    } else {
+      allows_plain_ = true;
+    }
+  }
+}
+
+Trial Generator::twisted(Call call, Choices& choices, bool twists) const {
+  if (const Validity validity = admit(kernel_, call); validity.standing != Standing::kValid) {
+    throw Error("kernel {} takes no valid call of {}: {}", kernel_.name, kernel_.schema().name,
+                validity.reason);
+  }
+  // NaN shows an output that is read, but hides one where NaN is due, so the sentinel varies.
+  constexpr std::array<std::uint8_t, 3> kSentinels{kDefaultSentinel, 0x7B, 0xA5};
+  Trial trial{{.op = kernel_.schema().name}};
+  trial.drawn.steps.push_back({.call = std::move(call), .sentinel = kSentinels.at(choices.below(3))});
+  const std::int64_t count = std::ssize(twists_);
+  if (count == 0 || (!twists && allows_plain_)) return trial;
+  const std::int64_t main = choices.below(count + (allows_plain_ ? 1 : 0));
+  for (std::int64_t position = 0; position < count; ++position) {
+    // Drawn either way, so that one twist's choices do not shift another's.
+    const bool joins = choices.one_in(12);
+    Random random = choices.fork();
+    if (position != main && !joins) continue;
+    trial.twists[twists_[position]] = all_checks()[twists_[position]]->twist(trial.drawn, kernel_, random);
+  }
+  return trial;
+}
+
+Trial Generator::draw(std::span<const std::uint8_t> choices, const Aim& aim) const {
+  // Twists have bytes of their own, so that a mutation of the call leaves them as they are.
+  Choices for_twists(choices.subspan(kChoiceBytes - kTwistChoiceBytes));
+  Choices for_call(choices.first(kChoiceBytes - kTwistChoiceBytes));
+  return twisted(draw_call(kernel_.contract, kernel_.declaration, for_call, aim), for_twists, true);
+}
+
+std::optional<Trial> Generator::adopt(const Case& stored) const {
+  if (!allows_plain_ || !why_not_admitted(kernel_, stored).empty()) return std::nullopt;
+  return Trial{stored};
+}
+
+int Generator::production_trials() const {
+  return 2 * static_cast<int>(kernel_.contract.op->production.size());
+}
+
+std::int64_t Generator::requests_within(const Production& shape, std::int64_t bytes) const {
+  Choices none({});
+  const Call one = draw_call(kernel_.contract, kernel_.declaration, none, {&shape, 1});
+  return std::clamp<std::int64_t>(bytes / one.placed_bytes(), 1, shape.requests);
+}
+
+Aim Generator::production_aim(const Production& shape) const {
+  return {&shape, on_gpu_ ? shape.requests : requests_within(shape, kCpuProductionBytes)};
+}
+
+Trial Generator::draw_production(int index, std::span<const std::uint8_t> bytes) const {
+  const Production& shape = kernel_.contract.op->production.at(index / 2);
+  const bool is_full = index % 2 == 0 && allows_plain_;
+  Choices choices(bytes);
+  Aim aim = production_aim(shape);
+  if (!is_full) {
+    aim.requests = 2 + choices.below(requests_within(shape, on_gpu_ ? kTwistedGpuBytes : kCpuProductionBytes / 4));
+  }
+  Trial trial = twisted(draw_call(kernel_.contract, kernel_.declaration, choices, aim), choices, !is_full);
+  trial.is_production = true;
+  return trial;
+}
+
+}  // namespace tightlane

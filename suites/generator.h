@@ -1,0 +1,43 @@
+// The one generator: any choices give a case that the kernel may be given.
+#pragma once
+
+#include "reference/draw.h"
+#include "suites/check.h"
+
+namespace tightlane {
+
+struct Trial {
+  Case drawn;
+  CheckSet twists;
+  bool is_production = false;
+};
+
+class Generator {
+ public:
+  Generator(const Kernel& kernel, CheckSet wanted, bool on_gpu);
+
+  // Whether any of the wanted checks applies to the kernel.
+  bool has_work() const { return allows_plain_ || !twists_.empty(); }
+
+  Trial draw(std::span<const std::uint8_t> choices, const Aim& aim = {}) const;
+  // A stored case, if the kernel may be given it and it serves a wanted check.
+  std::optional<Trial> adopt(const Case& stored) const;
+
+  // Two for each shape: a full batch as it is, and an odd one with twists. On the CPU both are cut.
+  int production_trials() const;
+  Trial draw_production(int index, std::span<const std::uint8_t> choices) const;
+
+  // The full batch on a GPU, and on the CPU what takes well under a second.
+  Aim production_aim(const Production& shape) const;
+
+ private:
+  Trial twisted(Call call, Choices& choices, bool twists) const;
+  std::int64_t requests_within(const Production& shape, std::int64_t bytes) const;
+
+  const Kernel& kernel_;
+  bool on_gpu_;
+  bool allows_plain_ = false;
+  std::vector<int> twists_;
+};
+
+}  // namespace tightlane
