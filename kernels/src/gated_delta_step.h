@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tightlane/gpu/math.h"
-#include "tightlane/gpu/vector.h"
+#include "tightlane/gpu/strided.h"
 #include "tightlane/gpu/view.h"
 #include "tightlane/gpu/wave.h"
 
@@ -29,17 +29,21 @@ struct StepInputs {
   bool silu;
 };
 
-// kChannels key channels of kRows state rows, with the current token's factors for them.
-template <int kRows>
-struct Patch {
-  Floats<kChannels> state[kRows];
+// What a token applies to kChannels key channels of every state row.
+struct alignas(kVectorBytes) Factors {
   Floats<kChannels> q;
   Floats<kChannels> k;
   Floats<kChannels> decay;
 };
 
+// kChannels key channels of kRows state rows.
+template <int kRows>
+using Patch = Array<Floats<kChannels>, kRows>;
+
 // A tile is kRows whole state rows, spread over `lanes` lanes of a wave. for_each_patch calls
-// visit(patch, first channel, channel count) for each patch of the calling lane.
+// visit(patch, its index along the row, the channels from it to the row's end) for each patch of
+// the calling lane.
+// A block's dynamic shared memory starts with factor_count() Factors for each of its tiles.
 struct RegisterTile {
   static constexpr int kRows = 8;
   static constexpr int kMaxThreads = 128;
@@ -52,15 +56,17 @@ struct RegisterTile {
   Patch<kRows> patch;
 
   static int lanes_for(int key_size) { return width_for(ceil_div(key_size, kChannels)); }
-  static size_t shared_bytes(int /*key_size*/) { return 0; }
+  static size_t shared_bytes(int /*key_size*/, int threads) { return threads * sizeof(Factors); }
+
+  TIGHTLANE_DEVICE int factor_count() const { return lanes; }
 
   template <class Visit>
   TIGHTLANE_DEVICE void for_each_patch(Visit visit) {
-    visit(patch, lane * kChannels, count_before(key_size, int64_t{lane} * kChannels, kChannels));
+    visit(patch, lane, key_size - lane * kChannels);
   }
 };
 
-// For longer rows: a block is one tile, in dynamic shared memory. No two lanes share a patch.
+// For longer rows: a block is one tile, whose patches follow the factors in shared memory.
 struct SharedTile {
   static constexpr int kRows = 2;
   static constexpr int kMaxThreads = kWaveSize;
@@ -71,15 +77,19 @@ struct SharedTile {
   int key_size;
 
   static int lanes_for(int /*key_size*/) { return kMaxThreads; }
-  static size_t shared_bytes(int key_size) {
-    return ceil_div(key_size, kChannels) * sizeof(Patch<kRows>);
+  static size_t shared_bytes(int key_size, int /*threads*/) {
+    return ceil_div(key_size, kChannels) * (sizeof(Factors) + sizeof(Patch<kRows>));
+  }
+
+  TIGHTLANE_DEVICE int factor_count() const {
+    return static_cast<int>(ceil_div(key_size, kChannels));
   }
 
   template <class Visit>
   TIGHTLANE_DEVICE void for_each_patch(Visit visit) {
-    for (int channel = lane * kChannels; channel < key_size; channel += lanes * kChannels) {
-      visit(dynamic_shared<Patch<kRows>>()[channel / kChannels], channel,
-            count_before(key_size, channel, kChannels));
+    auto* patches = reinterpret_cast<Patch<kRows>*>(dynamic_shared<Factors>() + factor_count());
+    for (int index = lane; index < factor_count(); index += lanes) {
+      visit(patches[index], index, key_size - index * kChannels);
     }
   }
 };
@@ -139,19 +149,21 @@ TIGHTLANE_DEVICE Floats<kChannels> load_decay(const StepInputs<Act>& in, int64_t
   return decay;
 }
 
-// Fills each patch's q, k and decay with the token's final factors.
+// Computes one token's factors, which every tile of the head can then use. The tile lends only its
+// lanes; its state is not touched.
 template <class Act, class Tile>
-TIGHTLANE_DEVICE void load_factors(Tile& tile, const StepInputs<Act>& in, const Place& place,
-                                   int64_t token) {
+TIGHTLANE_DEVICE void prepare_factors(Factors* factors, Tile& tile, const StepInputs<Act>& in,
+                                      const Place& place, int64_t token) {
   Floats<2> squares = {};
-  tile.for_each_patch([&](auto& patch, int channel, int count) {
+  tile.for_each_patch([&](auto& /*patch*/, int index, int count) {
+    const int channel = index * kChannels;
     const auto q = load<kChannels>(in.q.row(token, place.key_head) + channel, count);
     const auto k = load<kChannels>(in.k.row(token, place.key_head) + channel, count);
-    patch.decay = load_decay(in, token, place.head, channel, count);
-    patch.q = activate(q, in.silu);
-    patch.k = activate(k, in.silu);
-    squares[0] = add_dot(squares[0], patch.q, patch.q, count);
-    squares[1] = add_dot(squares[1], patch.k, patch.k, count);
+    const Floats<kChannels> decay = load_decay(in, token, place.head, channel, count);
+    const Factors mine = {activate(q, in.silu), activate(k, in.silu), decay};
+    squares[0] = add_dot(squares[0], mine.q, mine.q, count);
+    squares[1] = add_dot(squares[1], mine.k, mine.k, count);
+    factors[index] = mine;
   });
   float q_unit = 1.0f;
   float k_unit = 1.0f;
@@ -160,47 +172,48 @@ TIGHTLANE_DEVICE void load_factors(Tile& tile, const StepInputs<Act>& in, const 
     q_unit = fast_rsqrt(squares[0] + kNormEpsilon);
     k_unit = fast_rsqrt(squares[1] + kNormEpsilon);
   }
-  tile.for_each_patch([&](auto& patch, int /*channel*/, int /*count*/) {
+  tile.for_each_patch([&](auto& /*patch*/, int index, int /*count*/) {
+    Factors& mine = factors[index];
     TIGHTLANE_UNROLL
     for (int i = 0; i < kChannels; ++i) {
-      patch.q[i] = in.scale * (patch.q[i] * q_unit);
-      patch.k[i] *= k_unit;
+      mine.q[i] = in.scale * (mine.q[i] * q_unit);
+      mine.k[i] *= k_unit;
     }
   });
 }
 
-// Advances the tile's state by one token, and gives every lane the output of each row.
-template <class Act, class Tile>
-TIGHTLANE_DEVICE Floats<Tile::kRows> step(Tile& tile, const StepInputs<Act>& in, const Place& place,
-                                          int64_t token) {
-  constexpr int kRows = Tile::kRows;
-  const auto given_v = load<kRows>(in.v.row(token, place.head) + place.first_row, place.rows);
-  load_factors(tile, in, place, token);
-  const float given_beta = in.beta.at(in.beta.strides.offset(token, place.head));
+template <class Act>
+TIGHTLANE_DEVICE float load_beta(const StepInputs<Act>& in, int64_t token, int64_t head) {
+  const float beta = in.beta.at(in.beta.strides.offset(token, head));
+  return in.a_log != nullptr ? sigmoid(beta) : beta;
+}
 
+// Advances the tile's state by one token, and gives every lane the output of each row.
+template <class Tile, int kRows>
+TIGHTLANE_DEVICE Floats<kRows> step(Tile& tile, const Factors* factors, const Floats<kRows>& v,
+                                    float beta) {
   Floats<kRows> recalled = {};
-  tile.for_each_patch([&](auto& patch, int /*channel*/, int count) {
+  tile.for_each_patch([&](Patch<kRows>& patch, int index, int count) {
+    const Factors token = factors[index];
     TIGHTLANE_UNROLL
     for (int row = 0; row < kRows; ++row) {
       TIGHTLANE_UNROLL
-      for (int i = 0; i < kChannels; ++i) patch.state[row][i] *= patch.decay[i];
-      recalled[row] = add_dot(recalled[row], patch.state[row], patch.k, count);
+      for (int i = 0; i < kChannels; ++i) patch[row][i] *= token.decay[i];
+      recalled[row] = add_dot(recalled[row], patch[row], token.k, count);
     }
   });
   recalled = wave_sum(recalled, tile.lanes);
 
-  const Floats<kRows> v = activate(given_v, in.silu);
-  const float beta = in.a_log != nullptr ? sigmoid(given_beta) : given_beta;
   Floats<kRows> output = {};
-  tile.for_each_patch([&](auto& patch, int /*channel*/, int count) {
+  tile.for_each_patch([&](Patch<kRows>& patch, int index, int count) {
+    const Factors token = factors[index];
     TIGHTLANE_UNROLL
     for (int row = 0; row < kRows; ++row) {
       const float correction = beta * (v[row] - recalled[row]);
       TIGHTLANE_UNROLL
-      for (int i = 0; i < kChannels; ++i) {
-        patch.state[row][i] = gpu::fma(correction, patch.k[i], patch.state[row][i]);
-      }
-      output[row] = add_dot(output[row], patch.state[row], patch.q, count);
+      for (int i = 0; i < kChannels; ++i)
+        patch[row][i] = gpu::fma(correction, token.k[i], patch[row][i]);
+      output[row] = add_dot(output[row], patch[row], token.q, count);
     }
   });
   return wave_sum(output, tile.lanes);
@@ -209,24 +222,19 @@ TIGHTLANE_DEVICE Floats<Tile::kRows> step(Tile& tile, const StepInputs<Act>& in,
 // `rows` is the tile's first row in a pool of State.
 template <class State, class Tile>
 TIGHTLANE_DEVICE void load_state(Tile& tile, const State* rows, int64_t row_stride, int row_count) {
-  tile.for_each_patch([&](auto& patch, int channel, int count) {
-    Vector<State, kChannels> given[Tile::kRows] = {};
+  tile.for_each_patch([&](auto& patch, int index, int count) {
+    const auto given = load_strided<kChannels, Tile::kRows>(
+        rows + int64_t{index} * kChannels, row_stride, Rectangle{row_count, count});
     TIGHTLANE_UNROLL
-    for (int row = 0; row < Tile::kRows; ++row) {
-      if (row < row_count) given[row] = load<kChannels>(rows + row * row_stride + channel, count);
-    }
-    TIGHTLANE_UNROLL
-    for (int row = 0; row < Tile::kRows; ++row) patch.state[row] = to_floats(given[row]);
+    for (int row = 0; row < Tile::kRows; ++row) patch[row] = to_floats(given[row]);
   });
 }
 
 template <class State, class Tile>
 TIGHTLANE_DEVICE void store_state(State* rows, int64_t row_stride, int row_count, Tile& tile) {
-  tile.for_each_patch([&](auto& patch, int channel, int count) {
-    TIGHTLANE_UNROLL
-    for (int row = 0; row < Tile::kRows; ++row) {
-      if (row < row_count) store_floats(rows + row * row_stride + channel, patch.state[row], count);
-    }
+  tile.for_each_patch([&](auto& patch, int index, int count) {
+    store_strided(rows + int64_t{index} * kChannels, row_stride, patch,
+                  Rectangle{row_count, count});
   });
 }
 

@@ -1,6 +1,7 @@
 #include "tightlane/kernels/gated_delta_verify.h"
 
 #include "gated_delta_step.h"
+#include "tightlane/gpu/divisor.h"
 #include "tightlane/gpu/launch.h"
 #include "validator.h"
 
@@ -25,12 +26,12 @@ struct Params {
   Rows<Act, 2> out;
   int64_t requests;
   int64_t tokens;
-  int64_t heads;
-  int64_t heads_per_key_head;
+  Divisor heads;
+  Divisor heads_per_key_head;
   int64_t value_size;
   int key_size;
   int lanes;            // Of one tile.
-  int64_t head_blocks;  // Of one request's head.
+  Divisor head_blocks;  // Of one request's head.
 };
 
 template <class Act, class Tile>
@@ -66,25 +67,62 @@ TIGHTLANE_DEVICE void store_snapshot(const Params<Act>& params, Tile& tile, cons
   }
 }
 
-// Split:     a group of lanes takes one tile: a few state rows of one head of one request. After
+// Works in rounds: each tile of the block prepares one token, then all step through those tokens.
+template <class Act, class Tile>
+TIGHTLANE_DEVICE void run_tokens(const Params<Act>& params, Tile& tile, const Place& place,
+                                 int64_t first_token, int64_t end_token, int64_t snapshot_row) {
+  __shared__ float betas[Tile::kMaxThreads];
+  const StepInputs<Act>& in = params.inputs;
+  const int tiles = block_threads() / tile.lanes;
+  const int own_turn = thread_in_block() / tile.lanes;
+  const auto factors = [&](int turn) {
+    return dynamic_shared<Factors>() + turn * tile.factor_count();
+  };
+  const auto load_v = [&](int64_t token) {
+    return load<Tile::kRows>(in.v.row(token, place.head) + place.first_row,
+                             token < end_token ? place.rows : 0);
+  };
+
+  auto next_v = load_v(first_token);  // A token ahead, so that no step waits for memory.
+  for (int64_t round = first_token; round < end_token; round += tiles) {
+    // A tile past the last token repeats it, because its wave shuffles as a whole.
+    const int64_t own_token = least(round + own_turn, end_token - 1);
+    prepare_factors(factors(own_turn), tile, in, place, own_token);
+    if (tile.lane == 0) betas[own_turn] = load_beta(in, own_token, place.head);
+    __syncthreads();
+    const int turns = count_before(end_token, round, tiles);
+    for (int turn = 0; turn < turns; ++turn) {
+      const int64_t token = round + turn;
+      const Floats<Tile::kRows> v = activate(next_v, in.silu);
+      next_v = load_v(token + 1);
+      const Floats<Tile::kRows> output = step(tile, factors(turn), v, betas[turn]);
+      if (params.snapshots != nullptr)
+        store_snapshot(params, tile, place, snapshot_row, token - first_token);
+      if (tile.lane == 0)
+        store_floats(params.out.row(token, place.head) + place.first_row, output, place.rows);
+    }
+    __syncthreads();
+  }
+}
+
+// Split:     a block takes some tiles, of a few state rows each, of one head of one request. After
 //            the requests come sweeps, each over kTokensPerSweep tokens, which clear those of
 //            their tokens that lie past the last request.
 // Invariant: each element of `out` has one writer: its request, live or padded, or else a sweep.
 //            The state stays in float32 from its one load to the request's last token.
-// Reason:    state rows do not depend on each other, so tiles need no barrier. Collapsed padding
-//            gives padded requests no tokens, so they cannot be the ones to clear the tail.
+// Reason:    state rows do not depend on each other, so tiles share only a token's factors.
+//            Collapsed padding gives padded requests no tokens, so they cannot clear the tail.
 template <class Act, class Tile>
 __global__ void __launch_bounds__(Tile::kMaxThreads)
     gated_delta_verify_by_tile(const Params<Act> params) {
   Tile tile = {thread_in_block() % params.lanes, params.lanes, params.key_size};
-  const int64_t request = block_in_grid() / params.head_blocks / params.heads;
-  const int64_t head = block_in_grid() / params.head_blocks % params.heads;
-  const int64_t thread_in_head =
-      block_in_grid() % params.head_blocks * block_threads() + thread_in_block();
-  const int64_t first_row = thread_in_head / params.lanes * Tile::kRows;
-  const Place place = {head, head / params.heads_per_key_head, first_row,
+  const auto [request_head, block_in_head] = params.head_blocks.divide(block_in_grid());
+  const auto [request, head] = params.heads.divide(request_head);
+  const int64_t first_row =
+      (block_in_head * (block_threads() / tile.lanes) + thread_in_block() / tile.lanes) *
+      Tile::kRows;
+  const Place place = {head, params.heads_per_key_head.divide(head).quotient, first_row,
                        count_before(params.value_size, first_row, Tile::kRows)};
-  if (place.rows == 0) return;
 
   if (request >= params.requests) {
     const int64_t sweep_start = (request - params.requests) * kTokensPerSweep;
@@ -104,13 +142,7 @@ __global__ void __launch_bounds__(Tile::kMaxThreads)
 
   const int64_t snapshot_row = params.rows != nullptr ? params.rows[request] : request;
   load_committed_state(tile, params, place, slot);
-  for (int64_t token = first_token; token < end_token; ++token) {
-    const Floats<Tile::kRows> output = step(tile, params.inputs, place, token);
-    if (params.snapshots != nullptr) {
-      store_snapshot(params, tile, place, snapshot_row, token - first_token);
-    }
-    if (tile.lane == 0) store_floats(params.out.row(token, head) + first_row, output, place.rows);
-  }
+  run_tokens(params, tile, place, first_token, end_token, snapshot_row);
 }
 
 template <class Act, class Tile>
@@ -119,8 +151,9 @@ Status launch_tiles(Params<Act> params, Stream stream) {
   const int64_t tiles = ceil_div(params.value_size, Tile::kRows);
   LaunchShape shape = thread_per_item(tiles * params.lanes, Tile::kMaxThreads);
   params.head_blocks = shape.blocks;
-  shape.blocks *= (params.requests + ceil_div(params.tokens, kTokensPerSweep)) * params.heads;
-  shape.shared_bytes = Tile::shared_bytes(params.key_size);
+  shape.blocks *=
+      (params.requests + ceil_div(params.tokens, kTokensPerSweep)) * params.heads.value();
+  shape.shared_bytes = Tile::shared_bytes(params.key_size, shape.threads);
   return launch(gated_delta_verify_by_tile<Act, Tile>, shape, stream, params);
 }
 

@@ -1,6 +1,8 @@
 #include "tightlane/kernels/grouped_conv.h"
 
+#include "tightlane/gpu/divisor.h"
 #include "tightlane/gpu/launch.h"
+#include "tightlane/gpu/strided.h"
 #include "tightlane/gpu/view.h"
 #include "validator.h"
 
@@ -20,11 +22,11 @@ struct Params {
   Rows<const Act, 2> delta;
   Rows<Act, 1> out;
   int64_t rows;
-  int64_t block_size;
+  Divisor block_size;
   int64_t taps;
   int64_t group_size;
-  int64_t group_vectors;
-  int64_t row_vectors;
+  Divisor group_vectors;
+  Divisor row_vectors;
 };
 
 // The elements that one thread computes.
@@ -34,68 +36,68 @@ struct Tile {
   int64_t group;
   int64_t first_channel;
   int channels;
-  int64_t position[kRowsPerThread];  // Of each row in its request.
+  int64_t first_position;  // Of first_row in its request.
 };
 
 template <class Act>
 TIGHTLANE_DEVICE Tile tile_of_thread(const Params<Act>& params) {
-  Tile tile;
-  tile.first_row = thread_in_grid() / params.row_vectors * kRowsPerThread;
-  tile.rows = count_before(params.rows, tile.first_row, kRowsPerThread);
-  const int64_t vector = thread_in_grid() % params.row_vectors;
-  const int64_t in_group = vector % params.group_vectors * kVectorSize<Act>;
-  tile.group = vector / params.group_vectors;
-  tile.first_channel = tile.group * params.group_size + in_group;
-  tile.channels = count_before(params.group_size, in_group, kVectorSize<Act>);
-  int64_t position = tile.first_row % params.block_size;
-  TIGHTLANE_UNROLL
-  for (int row = 0; row < kRowsPerThread; ++row) {
-    tile.position[row] = position;
-    if (++position == params.block_size) position = 0;
-  }
-  return tile;
+  const auto [row_group, vector] = params.row_vectors.divide(thread_in_grid());
+  const auto [group, in_group] = params.group_vectors.divide(vector);
+  const int64_t first_row = row_group * kRowsPerThread;
+  return {
+      .first_row = first_row,
+      .rows = count_before(params.rows, first_row, kRowsPerThread),
+      .group = group,
+      .first_channel = group * params.group_size + in_group * kVectorSize<Act>,
+      .channels = count_before(params.group_size, in_group * kVectorSize<Act>, kVectorSize<Act>),
+      .first_position = params.block_size.divide(first_row).remainder,
+  };
 }
 
+template <class Act>
+using Sums = Array<Floats<kVectorSize<Act>>, kRowsPerThread>;
+
 // Adds kTapsPerPass taps. All loads come first, so that they are in flight together.
-template <class Act, int kSize>
-TIGHTLANE_DEVICE void add_taps(Floats<kSize> (&sums)[kRowsPerThread], const Params<Act>& params,
-                               const Tile& tile, int64_t first_tap) {
+template <class Act>
+TIGHTLANE_DEVICE void add_taps(Sums<Act>& sums, const Params<Act>& params, const Tile& tile,
+                               int64_t first_tap) {
+  constexpr int kSize = kVectorSize<Act>;
   constexpr int kHistory = kTapsPerPass - 1;
   const int taps = count_before(params.taps, first_tap, kTapsPerPass);
 
-  Vector<Act, kSize> window[kHistory + kRowsPerThread] = {};
+  const int64_t window_start = tile.first_row - first_tap - kHistory;
+  const auto window = load_strided<kSize, kHistory + kRowsPerThread>(
+      params.x.row(window_start) + tile.first_channel, params.x.stride(0),
+      [&](int i) { return window_start + i >= 0 && i < kHistory + tile.rows ? tile.channels : 0; });
+  const auto base =
+      load_strided<kSize, kTapsPerPass>(params.base.row(first_tap) + tile.first_channel,
+                                        params.base.stride(0), Rectangle{taps, tile.channels});
+  const Act* first_delta = params.delta.row(tile.first_row, first_tap) + tile.group;
+  Act delta[kRowsPerThread][kTapsPerPass] = {};
   TIGHTLANE_UNROLL
-  for (int i = 0; i < kHistory + kRowsPerThread; ++i) {
-    const int64_t row = tile.first_row - first_tap - kHistory + i;
-    if (row < 0 || row >= params.rows) continue;
-    window[i] = load<kSize>(params.x.row(row) + tile.first_channel, tile.channels);
-  }
-  Vector<Act, kSize> base[kTapsPerPass] = {};
-  Act delta[kTapsPerPass][kRowsPerThread] = {};
-  TIGHTLANE_UNROLL
-  for (int tap = 0; tap < kTapsPerPass; ++tap) {
-    if (tap >= taps) break;
-    base[tap] = load<kSize>(params.base.row(first_tap + tap) + tile.first_channel, tile.channels);
+  for (int row = 0; row < kRowsPerThread; ++row) {
     TIGHTLANE_UNROLL
-    for (int row = 0; row < kRowsPerThread; ++row) {
-      if (row >= tile.rows) break;
-      delta[tap][row] = params.delta.row(tile.first_row + row, first_tap + tap)[tile.group];
+    for (int tap = 0; tap < kTapsPerPass; ++tap) {
+      if (row < tile.rows && tap < taps)
+        delta[row][tap] = first_delta[params.delta.strides.offset(row, tap)];
     }
   }
 
+  int64_t position = tile.first_position;
   TIGHTLANE_UNROLL
-  for (int tap = 0; tap < kTapsPerPass; ++tap) {
-    if (tap >= taps) break;
+  for (int row = 0; row < kRowsPerThread; ++row) {
     TIGHTLANE_UNROLL
-    for (int row = 0; row < kRowsPerThread; ++row) {
-      if (first_tap + tap > tile.position[row]) continue;
+    for (int tap = 0; tap < kTapsPerPass; ++tap) {
+      if (tap >= taps) break;
+      if (first_tap + tap > position) continue;
       const Floats<kSize> x = to_floats(window[kHistory + row - tap]);
       TIGHTLANE_UNROLL
       for (int i = 0; i < kSize; ++i) {
-        const float weight = to_float(base[tap][i]) + to_float(delta[tap][row]);
+        const float weight = to_float(base[tap][i]) + to_float(delta[row][tap]);
         sums[row][i] = gpu::fma(weight, x[i], sums[row][i]);
       }
     }
+    if (++position == params.block_size.value()) position = 0;
   }
 }
 
@@ -104,19 +106,17 @@ TIGHTLANE_DEVICE void add_taps(Floats<kSize> (&sums)[kRowsPerThread], const Para
 //            others are summed in tap order.
 // Reason:    zero times a neighbour's NaN is NaN. Rows in one thread share their loads of x, and
 //            channels in one group share delta.
-template <class Act>
+template <class Act, bool kOnePass>
 __global__ void __launch_bounds__(kThreads) grouped_conv_by_tile(const Params<Act> params) {
   const Tile tile = tile_of_thread(params);
   if (tile.rows == 0) return;
 
-  Floats<kVectorSize<Act>> sums[kRowsPerThread] = {};
-  for (int64_t tap = 0; tap < params.taps; tap += kTapsPerPass) add_taps(sums, params, tile, tap);
-  TIGHTLANE_UNROLL
-  for (int row = 0; row < kRowsPerThread; ++row) {
-    if (row >= tile.rows) break;
-    store_floats(params.out.row(tile.first_row + row) + tile.first_channel, sums[row],
-                 tile.channels);
-  }
+  Sums<Act> sums = {};
+  // Without the loop no sum is live during the loads, which leaves registers for more waves.
+  const int64_t taps = kOnePass ? kTapsPerPass : params.taps;
+  for (int64_t tap = 0; tap < taps; tap += kTapsPerPass) add_taps(sums, params, tile, tap);
+  store_strided(params.out.row(tile.first_row) + tile.first_channel, params.out.stride(0), sums,
+                Rectangle{tile.rows, tile.channels});
 }
 
 Status validate(const GroupedConvArgs& args) {
@@ -157,8 +157,10 @@ Status launch_for(const GroupedConvArgs& args, Stream stream) {
       .group_vectors = group_vectors,
       .row_vectors = groups * group_vectors,
   };
-  const int64_t tiles = ceil_div(params.rows, kRowsPerThread) * params.row_vectors;
-  return launch(grouped_conv_by_tile<Act>, thread_per_item(tiles, kThreads), stream, params);
+  const int64_t tiles = ceil_div(params.rows, kRowsPerThread) * params.row_vectors.value();
+  const auto kernel = params.taps <= kTapsPerPass ? grouped_conv_by_tile<Act, true>
+                                                  : grouped_conv_by_tile<Act, false>;
+  return launch(kernel, thread_per_item(tiles, kThreads), stream, params);
 }
 
 }  // namespace

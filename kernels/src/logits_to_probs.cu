@@ -3,7 +3,9 @@
 #include "softmax.h"
 #include "tightlane/gpu/block.h"
 #include "tightlane/gpu/cluster.h"
+#include "tightlane/gpu/divisor.h"
 #include "tightlane/gpu/launch.h"
+#include "tightlane/gpu/strided.h"
 #include "tightlane/gpu/view.h"
 #include "validator.h"
 
@@ -13,8 +15,12 @@ namespace {
 using namespace gpu;
 
 constexpr float kGreedyBelow = 1e-6f;
+
+// A wave takes kRunSize consecutive tokens at a time: kVectors vectors for each of its lanes.
 constexpr int kSize = kVectorSize<float>;
-constexpr int kLoadsInFlight = 4;
+constexpr int kVectors = 4;
+constexpr int kVectorStride = kWaveSize * kSize;
+constexpr int kRunSize = kVectors * kVectorStride;
 
 template <class Act>
 struct Params {
@@ -32,35 +38,32 @@ struct Params {
   Rows<float, 1> probs;
   int64_t stop_id_count;
   int vocabulary;
-  int slices;
+  Divisor slices;
   int slice_size;
 };
 
-// The consecutive tokens of one row that a block works on. A thread owns every block_threads()-th
-// vector of them, in every pass.
-struct Slice {
-  int64_t request;
+// One lane's part of a run.
+struct Share {
   int first_token;
-  int size;
-  float* scores;  // Holds the adjusted logits between passes.
+  int vocabulary;
 
-  // Calls visit(index, scores) for each vector that this thread owns. The tail reads as masked.
-  template <class Visit>
-  TIGHTLANE_DEVICE void for_each_vector(Visit visit) const {
-    for (int index = thread_in_block() * kSize; index < size; index += block_threads() * kSize) {
-      Floats<kSize> values = to_floats(load<kSize>(scores + index, size - index));
-      mask_tail(values, size - index);
-      visit(index, values);
-    }
+  TIGHTLANE_DEVICE int token(int vector, int element) const {
+    return first_token + vector * kVectorStride + element;
   }
-
-  TIGHTLANE_DEVICE static void mask_tail(Floats<kSize>& values, int count) {
-    TIGHTLANE_UNROLL
-    for (int i = 0; i < kSize; ++i) {
-      if (i >= count) values[i] = -kInfinity;
-    }
-  }
+  // The count_of for a strided load or store.
+  TIGHTLANE_DEVICE int operator()(int vector) const { return vocabulary - token(vector, 0); }
 };
+
+using Scores = Array<Floats<kSize>, kVectors>;
+
+template <class Visit>
+TIGHTLANE_DEVICE void for_each_element(Visit visit) {
+  TIGHTLANE_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector) {
+    TIGHTLANE_UNROLL
+    for (int element = 0; element < kSize; ++element) visit(vector, element);
+  }
+}
 
 struct Penalties {
   float repetition;
@@ -78,184 +81,243 @@ TIGHTLANE_DEVICE float value_or(const float* values, int64_t request, float abse
   return values != nullptr ? values[request] : absent;
 }
 
-// An absent tensor reads as zeros.
-template <class T>
-TIGHTLANE_DEVICE Vector<T, kSize> load_tokens(const Rows<const T, 1>& rows, const Slice& slice,
-                                              int index) {
-  if (rows.data == nullptr) return {};
-  return load<kSize>(rows.row(slice.request) + slice.first_token + index, slice.size - index);
-}
+// Computes a row's scores: its logits after penalties, bias and stop mask. kAdjusted is false if
+// the call has no bias, counts or prompt mask, which spares their registers.
+template <class Act, bool kAdjusted>
+class Scorer {
+ public:
+  TIGHTLANE_DEVICE Scorer(const Params<Act>& params, int64_t request)
+      : params_(params),
+        request_(request),
+        penalties_{value_or(params.repetition_penalty, request, 1.0f),
+                   value_or(params.frequency_penalty, request, 0.0f),
+                   value_or(params.presence_penalty, request, 0.0f)},
+        stops_masked_(params.stop_id_count > 0 &&
+                      params.num_generated[request] < params.min_new_tokens[request]) {}
 
-// Fills slice.scores with the penalised and biased logits. This is the only pass over the inputs.
-template <class Act>
-TIGHTLANE_DEVICE void adjust_logits(const Params<Act>& params, const Slice& slice) {
-  const Penalties penalties = {value_or(params.repetition_penalty, slice.request, 1.0f),
-                               value_or(params.frequency_penalty, slice.request, 0.0f),
-                               value_or(params.presence_penalty, slice.request, 0.0f)};
-  const bool penalised = params.counts.data != nullptr || params.prompt_mask.data != nullptr;
-  const int step = block_threads() * kSize;
-  for (int first = thread_in_block() * kSize; first < slice.size; first += kLoadsInFlight * step) {
-    Vector<Act, kSize> logits[kLoadsInFlight];
-    Vector<float, kSize> bias[kLoadsInFlight];
-    Vector<int32_t, kSize> counts[kLoadsInFlight];
-    Vector<uint8_t, kSize> in_prompt[kLoadsInFlight];
-    TIGHTLANE_UNROLL
-    for (int n = 0; n < kLoadsInFlight; ++n) {
-      const int index = first + n * step;
-      if (index >= slice.size) break;
-      logits[n] = load_tokens(params.logits, slice, index);
-      bias[n] = load_tokens(params.bias, slice, index);
-      counts[n] = load_tokens(params.counts, slice, index);
-      in_prompt[n] = load_tokens(params.prompt_mask, slice, index);
+  // Tokens past the vocabulary are masked.
+  TIGHTLANE_DEVICE Scores operator()(Share share) const {
+    const auto logits = load_share(params_.logits, share);
+    Scores scores;
+    if constexpr (kAdjusted) {
+      const auto bias = load_share(params_.bias, share);
+      const auto counts = load_share(params_.counts, share);
+      const auto in_prompt = load_share(params_.prompt_mask, share);
+      for_each_element([&](int v, int e) {
+        scores[v][e] =
+            penalties_.apply(to_float(logits[v][e]), counts[v][e], in_prompt[v][e] != 0) +
+            bias[v][e];
+      });
+    } else {
+      for_each_element([&](int v, int e) { scores[v][e] = to_float(logits[v][e]); });
     }
-    TIGHTLANE_UNROLL
-    for (int n = 0; n < kLoadsInFlight; ++n) {
-      const int index = first + n * step;
-      if (index >= slice.size) break;
-      Floats<kSize> scores = to_floats(logits[n]);
-      if (penalised) {
-        TIGHTLANE_UNROLL
-        for (int i = 0; i < kSize; ++i) {
-          scores[i] = penalties.apply(scores[i], counts[n][i], in_prompt[n][i] != 0);
-        }
-      }
-      TIGHTLANE_UNROLL
-      for (int i = 0; i < kSize; ++i) scores[i] += bias[n][i];
-      store_floats(slice.scores + index, scores, slice.size - index);
+    if (share(kVectors - 1) < kSize) {
+      mask_if(scores, share, [&](int token) { return token >= share.vocabulary; });
+    }
+    if (stops_masked_) mask_stop_tokens(scores, share);
+    return scores;
+  }
+
+ private:
+  // An absent tensor reads as zeros.
+  template <class T>
+  TIGHTLANE_DEVICE Vectors<T, kSize, kVectors> load_share(const Rows<const T, 1>& rows,
+                                                          Share share) const {
+    if (rows.data == nullptr) return {};
+    return load_strided<kSize, kVectors>(rows.row(request_) + share.first_token, kVectorStride,
+                                         share);
+  }
+
+  template <class Predicate>
+  TIGHTLANE_DEVICE static void mask_if(Scores& scores, Share share, Predicate is_masked) {
+    for_each_element([&](int v, int e) {
+      if (is_masked(share.token(v, e))) scores[v][e] = -kInfinity;
+    });
+  }
+
+  TIGHTLANE_DEVICE void mask_stop_tokens(Scores& scores, Share share) const {
+    for (int64_t i = 0; i < params_.stop_id_count; ++i) {
+      const int32_t id = params_.stop_ids.row(request_)[i];
+      if (id < share.first_token || id >= share.first_token + kRunSize) continue;
+      mask_if(scores, share, [id](int token) { return token == id; });
     }
   }
-}
 
-template <class Act>
-TIGHTLANE_DEVICE void mask_stop_tokens(const Params<Act>& params, const Slice& slice) {
-  if (params.stop_id_count == 0) return;
-  if (params.num_generated[slice.request] >= params.min_new_tokens[slice.request]) return;
-  // Only a token's owner masks it, so neither a repeated id nor the other passes can race with it.
-  for (int64_t i = 0; i < params.stop_id_count; ++i) {
-    const int64_t index = int64_t{params.stop_ids.row(slice.request)[i]} - slice.first_token;
-    if (index < 0 || index >= slice.size) continue;
-    const int owner = static_cast<int>(index) / kSize % block_threads();
-    if (owner == thread_in_block()) slice.scores[index] = -kInfinity;
-  }
-}
-
-template <class Team>
-TIGHTLANE_DEVICE void write_one_hot(float* probs, const Slice& slice) {
-  const Peak none = Peak::none(kMaxChoices);
-  Peak peak = none;
-  slice.for_each_vector([&](int index, const Floats<kSize>& scores) {
-    TIGHTLANE_UNROLL
-    for (int i = 0; i < kSize; ++i) peak = peak.merged({scores[i], slice.first_token + index + i});
-  });
-  peak = Team::reduce(peak, none, [](Peak mine) { return wave_peak(mine); });
-  slice.for_each_vector([&](int index, Floats<kSize> values) {
-    TIGHTLANE_UNROLL
-    for (int i = 0; i < kSize; ++i) {
-      values[i] = slice.first_token + index + i == peak.index ? 1.0f : 0.0f;
-    }
-    store_floats(probs + index, values, slice.size - index);
-  });
-}
-
-// The sum of some tokens' weights, taken relative to the largest of their scores.
-struct Mass {
-  float max;
-  float sum;
+  const Params<Act>& params_;
+  int64_t request_;
+  Penalties penalties_;
+  bool stops_masked_;
 };
 
-template <class Team>
-TIGHTLANE_DEVICE void write_softmax(float* probs, const Slice& slice, float temperature) {
-  const Mass none = {-kInfinity, 0.0f};
-  Mass mass = none;
-  slice.for_each_vector([&](int /*index*/, const Floats<kSize>& scores) {
-    TIGHTLANE_UNROLL
-    for (int i = 0; i < kSize; ++i) mass.max = max_ignoring_nan(mass.max, scores[i]);
-  });
-  const SoftmaxWeight own_weight(mass.max, temperature);
-  slice.for_each_vector([&](int /*index*/, const Floats<kSize>& scores) {
-    TIGHTLANE_UNROLL
-    for (int i = 0; i < kSize; ++i) mass.sum += own_weight(scores[i]);
-  });
-  mass = Team::reduce(mass, none, [temperature](Mass mine) {
+// A rule sums up scores in a Summary, merges a wave's summaries, and maps a score to its
+// probability given the whole row's summary.
+struct GreedyRule {
+  using Summary = Peak;
+
+  TIGHTLANE_DEVICE static Peak none() { return Peak::none(kMaxChoices); }
+
+  TIGHTLANE_DEVICE void add(Peak& peak, const Scores& scores, Share share) const {
+    for_each_element([&](int v, int e) { peak = peak.merged({scores[v][e], share.token(v, e)}); });
+  }
+
+  TIGHTLANE_DEVICE Peak operator()(Peak mine) const { return wave_peak(mine); }
+
+  TIGHTLANE_DEVICE auto probability(Peak peak) const {
+    return [peak](float /*score*/, int token) { return token == peak.index ? 1.0f : 0.0f; };
+  }
+};
+
+struct SoftmaxRule {
+  // The sum of some tokens' weights, taken relative to the largest of their scores.
+  struct Summary {
+    float max;
+    float sum;
+  };
+
+  Temperature temperature;
+
+  TIGHTLANE_DEVICE static Summary none() { return {-kInfinity, 0.0f}; }
+
+  TIGHTLANE_DEVICE void add(Summary& summary, const Scores& scores, Share /*share*/) const {
+    float max = summary.max;
+    for_each_element([&](int v, int e) { max = max_ignoring_nan(max, scores[v][e]); });
+    const SoftmaxWeight weight(max, temperature);
+    float sum = 0;
+    for_each_element([&](int v, int e) { sum += weight(scores[v][e]); });
+    summary = {max, gpu::fma(summary.sum, weight(summary.max), sum)};
+  }
+
+  TIGHTLANE_DEVICE Summary operator()(Summary mine) const {
     const float max = wave_max(mine.max);
-    return Mass{max, wave_sum(mine.sum * SoftmaxWeight(max, temperature)(mine.max))};
-  });
+    return {max, wave_sum(mine.sum * SoftmaxWeight(max, temperature)(mine.max))};
+  }
 
-  const SoftmaxWeight weight(mass.max, temperature);
-  const float normaliser = divide(1.0f, mass.sum);
-  slice.for_each_vector([&](int index, Floats<kSize> values) {
-    TIGHTLANE_UNROLL
-    for (int i = 0; i < kSize; ++i) values[i] = weight(values[i]) * normaliser;
-    store_floats(probs + index, values, slice.size - index);
-  });
-}
+  TIGHTLANE_DEVICE auto probability(Summary row) const {
+    return [weight = SoftmaxWeight(row.max, temperature), normaliser = divide(1.0f, row.sum)](
+               float score, int /*token*/) { return weight(score) * normaliser; };
+  }
+};
 
-// A team is the blocks that share a row. This one is a single block, on any device, and it keeps
-// the scores in the row of `probs`.
+// A team is the blocks that share a row. This one is a single block, on any device. It has no room
+// for the scores, and computes them again in the second pass.
 struct BlockTeam {
   static constexpr int kThreads = 512;
-  [[maybe_unused]] static constexpr int kResidentBlocks = 1;
 
-  TIGHTLANE_DEVICE static float* start(float* probs) { return probs; }
+  TIGHTLANE_DEVICE static void start() {}
+  TIGHTLANE_DEVICE static void keep(int /*index*/, const Scores& /*scores*/) {}
 
-  template <class T, class OverWave>
-  TIGHTLANE_DEVICE static T reduce(T value, T identity, OverWave over_wave) {
-    return block_reduce(value, identity, over_wave);
+  template <class Compute>
+  TIGHTLANE_DEVICE static Scores recall(int /*index*/, Compute compute) {
+    return compute();
+  }
+
+  template <class Rule>
+  TIGHTLANE_DEVICE static auto reduce(typename Rule::Summary summary, Rule rule) {
+    return block_reduce(summary, Rule::none(), rule);
   }
 };
 
-// Split:     a team of blocks takes a row, and each block one slice of it.
-// Invariant: a thread reads back only the scores that it wrote. The slices and the order of every
-//            sum depend on the vocabulary's size alone.
-// Reason:    the team then meets once, to merge its maxima and sums, and a row's bits do not depend
-//            on its batch.
-template <class Act, class Team>
-__global__ void __launch_bounds__(Team::kThreads, Team::kResidentBlocks)
-    logits_to_probs_by_slice(const Params<Act> params) {
-  const int64_t request = block_in_grid() / params.slices;
-  const int first_token = static_cast<int>(block_in_grid() % params.slices) * params.slice_size;
-  float* probs = params.probs.row(request) + first_token;
-  const Slice slice = {request, first_token,
-                       count_before(params.vocabulary, first_token, params.slice_size),
-                       Team::start(probs)};
-  const float temperature = params.temperature[request];
-  adjust_logits(params, slice);
-  mask_stop_tokens(params, slice);
-  if (temperature < kGreedyBelow) {
-    write_one_hot<Team>(probs, slice);
-  } else {
-    write_softmax<Team>(probs, slice, temperature);
+template <class Team, class Act, class Scorer, class Rule>
+TIGHTLANE_DEVICE void write_slice(const Params<Act>& params, int64_t request, int first_token,
+                                  const Scorer& scorer, Rule rule) {
+  const int size = count_before(params.vocabulary, first_token, params.slice_size);
+  const int first_index = thread_in_block() / kWaveSize * kRunSize + lane_in_wave() * kSize;
+  const int step = block_threads() / kWaveSize * kRunSize;
+
+  typename Rule::Summary summary = Rule::none();
+  for (int index = first_index; index < size; index += step) {
+    const Share share = {first_token + index, params.vocabulary};
+    const Scores scores = scorer(share);
+    Team::keep(index, scores);
+    rule.add(summary, scores, share);
   }
+  const auto probability = rule.probability(Team::reduce(summary, rule));
+  for (int index = first_index; index < size; index += step) {
+    const Share share = {first_token + index, params.vocabulary};
+    Scores values = Team::recall(index, [&] { return scorer(share); });
+    for_each_element(
+        [&](int v, int e) { values[v][e] = probability(values[v][e], share.token(v, e)); });
+    store_strided(params.probs.row(request) + share.first_token, kVectorStride, values, share);
+  }
+}
+
+// Split:     a team of blocks takes a row, each block one slice of it, and each wave runs of that
+//            slice. One pass sums up the scores and a second writes the probabilities.
+// Invariant: a thread has the same tokens in both passes. The slices and the order of every sum
+//            depend on the vocabulary's size alone.
+// Reason:    the team then meets only once, to merge its summaries, and a row's bits do not depend
+//            on its batch.
+template <class Act, bool kAdjusted, class Team>
+__global__ void __launch_bounds__(Team::kThreads)
+    logits_to_probs_by_slice(const Params<Act> params) {
+  Team::start();
+  const auto [request, slice] = params.slices.divide(block_in_grid());
+  const int first_token = static_cast<int>(slice) * params.slice_size;
+  const float temperature = params.temperature[request];
+  const Scorer<Act, kAdjusted> scorer(params, request);
+  if (temperature < kGreedyBelow) {
+    write_slice<Team>(params, request, first_token, scorer, GreedyRule());
+  } else {
+    write_slice<Team>(params, request, first_token, scorer, SoftmaxRule{Temperature(temperature)});
+  }
+}
+
+template <class Team, class Act>
+auto kernel_for(const Params<Act>& params) {
+  const bool adjusted = params.bias.data != nullptr || params.counts.data != nullptr ||
+                        params.prompt_mask.data != nullptr;
+  return adjusted ? logits_to_probs_by_slice<Act, true, Team>
+                  : logits_to_probs_by_slice<Act, false, Team>;
+}
+
+// A wave for each run, up to the team's limit.
+template <class Team>
+int threads_for(int slice_size) {
+  return static_cast<int>(
+      least<int64_t>(ceil_div(slice_size, kRunSize) * kWaveSize, Team::kThreads));
 }
 
 #if defined(__CUDACC__)
-// A cluster holds a whole row's scores in its shared memory, so that device memory sees each input
+// A cluster keeps a whole row's scores in its shared memory, so that device memory sees each input
 // once and each probability once.
 struct ClusterTeam {
   static constexpr int kThreads = 256;
-  static constexpr int kResidentBlocks = 3;
-  static constexpr int kMinSliceSize = kThreads * kSize * kLoadsInFlight;
+  static constexpr int kMinSliceSize = 4096;
 
-  TIGHTLANE_DEVICE static float* start(float* /*probs*/) {
-    cluster_announce_start();
-    return dynamic_shared<float>();
+  TIGHTLANE_DEVICE static void start() { cluster_announce_start(); }
+
+  TIGHTLANE_DEVICE static float4& cell(int index, int vector) {
+    return dynamic_shared<float4>()[(index + vector * kVectorStride) / unsigned{kSize}];
   }
 
-  template <class T, class OverWave>
-  TIGHTLANE_DEVICE static T reduce(T value, T identity, OverWave over_wave) {
-    return cluster_reduce(value, identity, over_wave);
+  TIGHTLANE_DEVICE static void keep(int index, const Scores& scores) {
+    TIGHTLANE_UNROLL
+    for (int v = 0; v < kVectors; ++v) cell(index, v) = bit_cast<float4>(scores[v]);
+  }
+
+  template <class Compute>
+  TIGHTLANE_DEVICE static Scores recall(int index, Compute /*compute*/) {
+    Scores scores;
+    TIGHTLANE_UNROLL
+    for (int v = 0; v < kVectors; ++v) scores[v] = bit_cast<Floats<kSize>>(cell(index, v));
+    return scores;
+  }
+
+  template <class Rule>
+  TIGHTLANE_DEVICE static auto reduce(typename Rule::Summary summary, Rule rule) {
+    return cluster_reduce(summary, Rule::none(), rule);
   }
 };
 
 template <class Act>
 std::optional<Status> launch_in_clusters(Params<Act> params, int64_t requests, Stream stream) {
-  params.slices = least(params.vocabulary / ClusterTeam::kMinSliceSize, kMaxClusterBlocks);
-  if (params.slices < 2) return std::nullopt;
-  params.slice_size = round_up(ceil_div(params.vocabulary, params.slices), kWaveSize * kSize);
-  const LaunchShape shape = {requests * params.slices, ClusterTeam::kThreads,
+  const int slices = least(params.vocabulary / ClusterTeam::kMinSliceSize, kMaxClusterBlocks);
+  if (slices < 2) return std::nullopt;
+  params.slices = slices;
+  params.slice_size = round_up(ceil_div(params.vocabulary, slices), kRunSize);
+  const LaunchShape shape = {requests * slices, threads_for<ClusterTeam>(params.slice_size),
                              params.slice_size * sizeof(float)};
-  return launch_clusters(logits_to_probs_by_slice<Act, ClusterTeam>, shape, params.slices, stream,
-                         params);
+  return launch_clusters(kernel_for<ClusterTeam>(params), shape, slices, stream, params);
 }
 #endif
 
@@ -284,10 +346,8 @@ Status launch_for(const LogitsToProbsArgs& args, Stream stream) {
 #if defined(__CUDACC__)
   if (const auto status = launch_in_clusters(params, requests, stream)) return *status;
 #endif
-  const int64_t threads = round_up(ceil_div(vocabulary, kSize), kWaveSize);
-  const LaunchShape shape = {requests,
-                             static_cast<int>(least<int64_t>(threads, BlockTeam::kThreads))};
-  return launch(logits_to_probs_by_slice<Act, BlockTeam>, shape, stream, params);
+  return launch(kernel_for<BlockTeam>(params), {requests, threads_for<BlockTeam>(vocabulary)},
+                stream, params);
 }
 
 Status validate(const LogitsToProbsArgs& args) {

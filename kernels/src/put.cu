@@ -1,7 +1,9 @@
 #include "put.h"
 
+#include "tightlane/gpu/divisor.h"
 #include "tightlane/gpu/fp8.h"
 #include "tightlane/gpu/launch.h"
+#include "tightlane/gpu/strided.h"
 #include "tightlane/gpu/view.h"
 
 namespace tightlane::kernels {
@@ -9,21 +11,22 @@ namespace {
 
 using namespace gpu;
 
-constexpr int kThreads = 256;
+constexpr int kThreads = 128;
 constexpr int kTokensPerThread = 4;
 
-// A PutPart as the kernel takes it. Strides are in bytes, so that a copy needs no element type.
+// A PutPart as the kernel takes it. A copy counts both sides in bytes, and so needs no element
+// type.
 struct Part {
-  const uint8_t* source;
+  const void* source;
   int64_t source_token_stride;
   int64_t source_head_stride;
   uint8_t* target;
   int64_t target_page_stride;
   int64_t target_token_stride;
   int64_t target_head_stride;
-  int64_t page_tokens;
-  int64_t row_bytes;  // Of the source.
-  int64_t row_vectors;
+  Divisor page_tokens;
+  int64_t row_size;
+  Divisor row_vectors;
   int64_t first_vector;  // Among all vectors of one token.
   const float* scale;
   bool paged;
@@ -33,37 +36,55 @@ struct Params {
   Part parts[kMaxPutParts];
   int part_count;
   int64_t tokens;
-  int64_t token_vectors;
+  Divisor token_vectors;
   const void* slots;
   bool slots_are_64_bit;
   Fp8Format format;
 };
 
-// Where the token's first head goes, or null if the token is padding.
-TIGHTLANE_DEVICE uint8_t* target_of(const Params& params, const Part& part, int64_t token) {
-  if (!part.paged) return part.target + token * part.target_token_stride;
-  const int64_t slot = params.slots_are_64_bit ? static_cast<const int64_t*>(params.slots)[token]
-                                               : static_cast<const int32_t*>(params.slots)[token];
-  if (slot < 0) return nullptr;
-  return part.target + slot / part.page_tokens * part.target_page_stride +
-         slot % part.page_tokens * part.target_token_stride;
+using Places = Array<int64_t, kTokensPerThread>;
+
+template <class Slot>
+TIGHTLANE_DEVICE Places load_slots(const void* slots, int64_t first_token, int tokens) {
+  Places places;
+  TIGHTLANE_UNROLL
+  for (int i = 0; i < kTokensPerThread; ++i) {
+    places[i] = i < tokens ? static_cast<const Slot*>(slots)[first_token + i] : -1;
+  }
+  return places;
+}
+
+// Each token's slot, or its own index if the target is not paged. Negative means no write.
+TIGHTLANE_DEVICE Places places_of(const Params& params, const Part& part, int64_t first_token,
+                                  int tokens) {
+  if (part.paged) {
+    return params.slots_are_64_bit ? load_slots<int64_t>(params.slots, first_token, tokens)
+                                   : load_slots<int32_t>(params.slots, first_token, tokens);
+  }
+  Places places;
+  TIGHTLANE_UNROLL
+  for (int i = 0; i < kTokensPerThread; ++i) places[i] = i < tokens ? first_token + i : -1;
+  return places;
+}
+
+TIGHTLANE_DEVICE int64_t target_offset(const Part& part, int64_t place) {
+  if (!part.paged) return place * part.target_token_stride;
+  const auto [page, in_page] = part.page_tokens.divide(place);
+  return page * part.target_page_stride + in_page * part.target_token_stride;
 }
 
 // Bytes are copied.
 TIGHTLANE_DEVICE Vector<uint8_t, kVectorBytes> convert(const Vector<uint8_t, kVectorBytes>& bytes,
-                                                       float /*scale*/, Fp8Format /*format*/) {
+                                                       ScaleDivisor /*scale*/,
+                                                       Fp8Format /*format*/) {
   return bytes;
 }
 
+// Every FP8 format rounds to zero or saturates well inside the range where the quotient is exact.
 template <class Act, int kSize>
-TIGHTLANE_DEVICE Vector<uint8_t, kSize> convert(const Vector<Act, kSize>& source, float scale,
-                                                Fp8Format format) {
-  Floats<kSize> values = to_floats(source);
-  if (scale != 1.0f) {
-    // Multiplying by 1 / scale rounds twice, and gives another code near a tie.
-    TIGHTLANE_UNROLL
-    for (int i = 0; i < kSize; ++i) values[i] = divide(values[i], scale);
-  }
+TIGHTLANE_DEVICE Vector<uint8_t, kSize> convert(const Vector<Act, kSize>& source,
+                                                ScaleDivisor scale, Fp8Format format) {
+  const Floats<kSize> values = scale.divide(to_floats(source));
   return to_fp8(values, format);
 }
 
@@ -75,62 +96,61 @@ TIGHTLANE_DEVICE Vector<uint8_t, kSize> convert(const Vector<Act, kSize>& source
 template <class Source>
 __global__ void __launch_bounds__(kThreads) put_by_vector(const Params params) {
   constexpr int kSize = kVectorSize<Source>;
-  const int64_t first_token = thread_in_grid() / params.token_vectors * kTokensPerThread;
+  const auto [token_group, vector] = params.token_vectors.divide(thread_in_grid());
+  const int64_t first_token = token_group * kTokensPerThread;
   const int tokens = count_before(params.tokens, first_token, kTokensPerThread);
   if (tokens == 0) return;
 
-  const int64_t vector = thread_in_grid() % params.token_vectors;
   int part_index = params.part_count - 1;
   while (vector < params.parts[part_index].first_vector) --part_index;
   const Part& part = params.parts[part_index];
-  const int64_t head = (vector - part.first_vector) / part.row_vectors;
-  const int64_t column = (vector - part.first_vector) % part.row_vectors * kSize;
-  const int count = count_before(part.row_bytes / sizeof(Source), column, kSize);
+  const auto [head, in_row] = part.row_vectors.divide(vector - part.first_vector);
+  const int64_t column = in_row * kSize;
+  const int count = count_before(part.row_size, column, kSize);
 
-  Vector<Source, kSize> values[kTokensPerThread];
+  const Source* source = static_cast<const Source*>(part.source) +
+                         first_token * part.source_token_stride + head * part.source_head_stride +
+                         column;
+  const auto values = load_strided<kSize, kTokensPerThread>(source, part.source_token_stride,
+                                                            Rectangle{tokens, count});
+  const float given_scale = part.scale != nullptr ? *part.scale : 1.0f;
+  const Places places = places_of(params, part, first_token, tokens);
+
+  const ScaleDivisor scale(given_scale);
+  uint8_t* target = part.target + head * part.target_head_stride + column;
   TIGHTLANE_UNROLL
   for (int i = 0; i < kTokensPerThread; ++i) {
-    if (i >= tokens) break;
-    const uint8_t* row =
-        part.source + (first_token + i) * part.source_token_stride + head * part.source_head_stride;
-    values[i] = load<kSize>(reinterpret_cast<const Source*>(row) + column, count);
-  }
-  const float scale = part.scale != nullptr ? *part.scale : 1.0f;
-  TIGHTLANE_UNROLL
-  for (int i = 0; i < kTokensPerThread; ++i) {
-    if (i >= tokens) break;
-    uint8_t* target = target_of(params, part, first_token + i);
-    if (target == nullptr) continue;
-    store(target + head * part.target_head_stride + column,
-          convert(values[i], scale, params.format), count);
+    if (places[i] < 0) continue;
+    store(target + target_offset(part, places[i]), convert(values[i], scale, params.format), count);
   }
 }
 
 void add_part(Params& params, const PutPart& given) {
   const Tensor& source = *given.source;
   const Tensor& target = *given.target;
-  const int64_t source_bytes = dtype_bytes(source.dtype);
-  const int64_t target_bytes = dtype_bytes(target.dtype);
+  // A copy moves an element as this many bytes. In a conversion the target is FP8, so it is 1.
+  const int64_t unit = dtype_bytes(target.dtype);
   const bool has_heads = source.rank == 3;
   const int token_axis = given.paged ? 1 : 0;
-  const int64_t row_bytes = source.shape[source.rank - 1] * source_bytes;
-  const int64_t row_vectors = ceil_div(row_bytes, kVectorBytes);
+  const int64_t width = source.shape[source.rank - 1];
+  const int64_t row_vectors = ceil_div(width * dtype_bytes(source.dtype), kVectorBytes);
   params.parts[params.part_count++] = {
-      .source = source.as<const uint8_t>(),
-      .source_token_stride = source.strides[0] * source_bytes,
-      .source_head_stride = has_heads ? source.strides[1] * source_bytes : 0,
-      .target = target.as<uint8_t>() + given.target_column * target_bytes,
-      .target_page_stride = given.paged ? target.strides[0] * target_bytes : 0,
-      .target_token_stride = target.strides[token_axis] * target_bytes,
-      .target_head_stride = has_heads ? target.strides[token_axis + 1] * target_bytes : 0,
+      .source = source.data,
+      .source_token_stride = source.strides[0] * unit,
+      .source_head_stride = has_heads ? source.strides[1] * unit : 0,
+      .target = target.as<uint8_t>() + given.target_column * unit,
+      .target_page_stride = given.paged ? target.strides[0] * unit : 0,
+      .target_token_stride = target.strides[token_axis] * unit,
+      .target_head_stride = has_heads ? target.strides[token_axis + 1] * unit : 0,
       .page_tokens = target.shape[token_axis],
-      .row_bytes = row_bytes,
+      .row_size = width * unit,
       .row_vectors = row_vectors,
-      .first_vector = params.token_vectors,
+      .first_vector = params.token_vectors.value(),
       .scale = given.scale != nullptr ? given.scale->as<const float>() : nullptr,
       .paged = given.paged,
   };
-  params.token_vectors += (has_heads ? source.shape[1] : 1) * row_vectors;
+  params.token_vectors =
+      params.token_vectors.value() + (has_heads ? source.shape[1] : 1) * row_vectors;
 }
 
 }  // namespace
@@ -156,8 +176,8 @@ Status put(const PutArgs& args, Stream stream) {
       add_part(params, part);
     }
   }
-  const LaunchShape shape =
-      thread_per_item(ceil_div(params.tokens, kTokensPerThread) * params.token_vectors, kThreads);
+  const LaunchShape shape = thread_per_item(
+      ceil_div(params.tokens, kTokensPerThread) * params.token_vectors.value(), kThreads);
   if (source_dtype == args.parts[0].target->dtype) {
     return launch(put_by_vector<uint8_t>, shape, stream, params);
   }

@@ -97,21 +97,23 @@ TIGHTLANE_DEVICE int draw(const Step& step, SoftmaxWeight weight, float uniform)
 __global__ void __launch_bounds__(kWaveSize) selector_walk_by_request(const Params params) {
   const int64_t request = block_in_grid();
   const bool greedy = params.greedy[request] != 0;
+  const Temperature temperature(params.temperature[request]);
+  int64_t* tokens = params.tokens.row(request);
   int choice = 0;
   for (int64_t position = 0; position < params.steps; ++position) {
+    const float uniform = params.uniforms.row(request)[position];
     const Step step = {
         params, params.scores.strides.offset(request, position, choice),
         params.probs.data != nullptr ? params.probs.row(request, position) : nullptr};
     const Peak peak = find_peak(step);
-    if (greedy || !is_finite(peak.value)) {
-      choice = choose_greedily(step, peak);
-    } else {
-      choice = draw(step, SoftmaxWeight(peak.value, params.temperature[request]),
-                    params.uniforms.row(request)[position]);
-    }
-    if (thread_in_block() == 0) {
-      params.tokens.row(request)[position] = params.candidate_ids.row(request, position)[choice];
-    }
+    choice = greedy || !is_finite(peak.value)
+                 ? choose_greedily(step, peak)
+                 : draw(step, SoftmaxWeight(peak.value, temperature), uniform);
+    if (position % block_threads() == thread_in_block()) tokens[position] = choice;
+  }
+  // Each lane turns the choices that it kept into ids, so that no step waits for that load.
+  for (int64_t position = thread_in_block(); position < params.steps; position += block_threads()) {
+    tokens[position] = params.candidate_ids.row(request, position)[tokens[position]];
   }
 }
 

@@ -9,12 +9,19 @@ namespace tightlane::kernels {
 // Indices within a row are int, with room for a loop to step past the end.
 inline constexpr int kMaxChoices = 1 << 30;
 
+struct Temperature {
+  TIGHTLANE_DEVICE explicit Temperature(float value)
+      : exp2_factor(gpu::divide(gpu::kLog2E, value)) {}
+
+  float exp2_factor;
+};
+
 // exp((x - max) / temperature), for any x up to max.
 class SoftmaxWeight {
  public:
-  TIGHTLANE_DEVICE SoftmaxWeight(float max, float temperature)
+  TIGHTLANE_DEVICE SoftmaxWeight(float max, Temperature temperature)
       // If all is masked, every weight is 0 rather than the NaN of -inf - -inf.
-      : max_(max == -gpu::kInfinity ? 0.0f : max), factor_(gpu::divide(gpu::kLog2E, temperature)) {}
+      : max_(max == -gpu::kInfinity ? 0.0f : max), factor_(temperature.exp2_factor) {}
 
   // Subtracts first: x / temperature alone can overflow, while the difference can only reach -inf.
   TIGHTLANE_DEVICE float operator()(float x) const { return gpu::fast_exp2((x - max_) * factor_); }

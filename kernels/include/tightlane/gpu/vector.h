@@ -63,6 +63,23 @@ TIGHTLANE_DEVICE auto* as_units(const void* address) {
 #endif
 }
 
+template <class Word>
+TIGHTLANE_DEVICE void store_unit(Word* target, typename Unit<sizeof(Word)>::Type unit) {
+#if TIGHTLANE_PTX
+  // Given an assignment, nvcc often splits a vector that it has just packed into single words.
+  if constexpr (sizeof(Word) == 16) {
+    asm volatile("st.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(target), "r"(unit.x), "r"(unit.y),
+                 "r"(unit.z), "r"(unit.w)
+                 : "memory");
+    return;
+  } else if constexpr (sizeof(Word) == 8) {
+    asm volatile("st.v2.b32 [%0], {%1, %2};" ::"l"(target), "r"(unit.x), "r"(unit.y) : "memory");
+    return;
+  }
+#endif
+  *target = unit;
+}
+
 }  // namespace detail
 
 // Elements of at most 4 bytes, packed as in memory. They stay packed until they are used, so a
@@ -114,7 +131,7 @@ TIGHTLANE_DEVICE void store_aligned(T* target, const Vector<T, kSize>& values) {
   Unit units[kUnits];
   __builtin_memcpy(units, &values, sizeof(values));
   TIGHTLANE_UNROLL
-  for (int i = 0; i < kUnits; ++i) detail::as_units<Unit>(target)[i] = units[i];
+  for (int i = 0; i < kUnits; ++i) detail::store_unit(detail::as_units<Unit>(target) + i, units[i]);
 }
 
 // Reads the first `count` elements, at most kSize, at any alignment. The others are zero.

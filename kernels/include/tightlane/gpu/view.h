@@ -42,6 +42,8 @@ struct Rows {
   Rows(const Tensor& tensor) : data(tensor.as<T>()), strides(tensor) {}
   Rows(const std::optional<Tensor>& tensor) : Rows(tensor.value_or(Tensor())) {}
 
+  TIGHTLANE_DEVICE int64_t stride(int axis) const { return strides.by_axis[axis]; }
+
   template <class... Index>
   TIGHTLANE_DEVICE T* row(Index... index) const {
     return data + strides.offset(index...);
