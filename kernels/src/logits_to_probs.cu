@@ -202,6 +202,8 @@ struct SoftmaxRule {
 // for the scores, and computes them again in the second pass.
 struct BlockTeam {
   static constexpr int kThreads = 512;
+  static constexpr int kRunsPerWave = 1;
+  static constexpr bool kSliceFitsCache = false;
 
   TIGHTLANE_DEVICE static void start() {}
   TIGHTLANE_DEVICE static void keep(int /*index*/, const Scores& /*scores*/) {}
@@ -217,27 +219,34 @@ struct BlockTeam {
   }
 };
 
+// The consecutive tokens of one row that a block takes.
+struct Slice {
+  int64_t request;
+  int first_token;
+  int size;
+};
+
 template <class Team, class Act, class Scorer, class Rule>
-TIGHTLANE_DEVICE void write_slice(const Params<Act>& params, int64_t request, int first_token,
-                                  const Scorer& scorer, Rule rule) {
-  const int size = count_before(params.vocabulary, first_token, params.slice_size);
+TIGHTLANE_DEVICE void write_slice(const Params<Act>& params, Slice slice, const Scorer& scorer,
+                                  Rule rule) {
   const int first_index = thread_in_block() / kWaveSize * kRunSize + lane_in_wave() * kSize;
   const int step = block_threads() / kWaveSize * kRunSize;
 
   typename Rule::Summary summary = Rule::none();
-  for (int index = first_index; index < size; index += step) {
-    const Share share = {first_token + index, params.vocabulary};
+  for (int index = first_index; index < slice.size; index += step) {
+    const Share share = {slice.first_token + index, params.vocabulary};
     const Scores scores = scorer(share);
     Team::keep(index, scores);
     rule.add(summary, scores, share);
   }
   const auto probability = rule.probability(Team::reduce(summary, rule));
-  for (int index = first_index; index < size; index += step) {
-    const Share share = {first_token + index, params.vocabulary};
+  for (int index = first_index; index < slice.size; index += step) {
+    const Share share = {slice.first_token + index, params.vocabulary};
     Scores values = Team::recall(index, [&] { return scorer(share); });
     for_each_element(
         [&](int v, int e) { values[v][e] = probability(values[v][e], share.token(v, e)); });
-    store_strided(params.probs.row(request) + share.first_token, kVectorStride, values, share);
+    store_strided(params.probs.row(slice.request) + share.first_token, kVectorStride, values,
+                  share);
   }
 }
 
@@ -251,14 +260,19 @@ template <class Act, bool kAdjusted, class Team>
 __global__ void __launch_bounds__(Team::kThreads)
     logits_to_probs_by_slice(const Params<Act> params) {
   Team::start();
-  const auto [request, slice] = params.slices.divide(block_in_grid());
-  const int first_token = static_cast<int>(slice) * params.slice_size;
+  const auto [request, slice_index] = params.slices.divide(block_in_grid());
+  const int first_token = static_cast<int>(slice_index) * params.slice_size;
+  const Slice slice = {request, first_token,
+                       count_before(params.vocabulary, first_token, params.slice_size)};
+  // The logits alone are too few loads in flight to hide the memory's latency.
+  if constexpr (Team::kSliceFitsCache && !kAdjusted)
+    block_prefetch(params.logits.row(request) + first_token, slice.size);
   const float temperature = params.temperature[request];
   const Scorer<Act, kAdjusted> scorer(params, request);
   if (temperature < kGreedyBelow) {
-    write_slice<Team>(params, request, first_token, scorer, GreedyRule());
+    write_slice<Team>(params, slice, scorer, GreedyRule());
   } else {
-    write_slice<Team>(params, request, first_token, scorer, SoftmaxRule{Temperature(temperature)});
+    write_slice<Team>(params, slice, scorer, SoftmaxRule{Temperature(temperature)});
   }
 }
 
@@ -270,18 +284,20 @@ auto kernel_for(const Params<Act>& params) {
                   : logits_to_probs_by_slice<Act, false, Team>;
 }
 
-// A wave for each run, up to the team's limit.
 template <class Team>
 int threads_for(int slice_size) {
-  return static_cast<int>(
-      least<int64_t>(ceil_div(slice_size, kRunSize) * kWaveSize, Team::kThreads));
+  const int64_t waves = ceil_div(slice_size, Team::kRunsPerWave * kRunSize);
+  return static_cast<int>(least<int64_t>(waves * kWaveSize, Team::kThreads));
 }
 
 #if defined(__CUDACC__)
 // A cluster keeps a whole row's scores in its shared memory, so that device memory sees each input
 // once and each probability once.
 struct ClusterTeam {
-  static constexpr int kThreads = 256;
+  static constexpr int kThreads = 384;
+  // Fewer lets registers limit the blocks that share a multiprocessor; more makes each block slow.
+  static constexpr int kRunsPerWave = 3;
+  static constexpr bool kSliceFitsCache = true;
   static constexpr int kMinSliceSize = 4096;
 
   TIGHTLANE_DEVICE static void start() { cluster_announce_start(); }

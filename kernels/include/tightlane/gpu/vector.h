@@ -161,6 +161,18 @@ TIGHTLANE_DEVICE void store(T* target, const Vector<T, kSize>& values, int count
   }
 }
 
+// The block asks for `count` elements to be brought into the L2 cache, and does not wait. Only a
+// hint, and only on CUDA.
+template <class T>
+TIGHTLANE_DEVICE void block_prefetch([[maybe_unused]] const T* source, [[maybe_unused]] int count) {
+#if TIGHTLANE_PTX
+  constexpr int kLineSize = 128 / sizeof(T);
+  for (int i = thread_in_block() * kLineSize; i < count; i += block_threads() * kLineSize) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(source + i));
+  }
+#endif
+}
+
 // How many of the `size` elements from `first` on lie before `end`.
 TIGHTLANE_DEVICE int count_before(int64_t end, int64_t first, int size) {
   return static_cast<int>(greatest<int64_t>(0, least<int64_t>(end - first, size)));
