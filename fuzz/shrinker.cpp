@@ -45,7 +45,8 @@ class Shrinker {
       for (scope_ = -1; scope_ < (step_count() > 1 ? step_count() : 0); ++scope_) {
         drop_options();
         drop_requests();
-        for (const Axis& axis : kernel_.schema().axes) shorten(axis);
+        drop_padding();
+        shorten_axes();
         for (const Parameter& parameter : kernel_.schema().parameters) simplify(parameter.name);
       }
     } while (improved_ && !is_spent());
@@ -67,6 +68,7 @@ class Shrinker {
     }
     if (!tried_.insert(identity.value()).second) return false;
     if (!why_not_admitted(kernel_, candidate).empty()) return false;
+    if (padded_requests(candidate) > padded_requests(best_.failing)) return false;
     ++runs_;
     std::optional<Failure> failure = examine(worker_, kernel_, candidate).failure;
     if (!failure || !is_same_kind(failure->mismatch)) return false;
@@ -80,6 +82,8 @@ class Shrinker {
       return mismatch.symptom == Symptom::kAccepted || mismatch.symptom == Symptom::kSilentRefusal;
     };
     if (best_.mismatch.ends_worker()) return true;
+    // Old contents that came to equal the wrong value would make it look unwritten.
+    if (best_.mismatch.symptom == Symptom::kWrong && other.symptom == Symptom::kUnwritten) return false;
     return !other.ends_worker() && concerns_refusal(other) == concerns_refusal(best_.mismatch);
   }
 
@@ -155,6 +159,22 @@ class Shrinker {
     return kernel_.schema().has_requests() && bound.mismatch().empty() && broken_packing(bound).empty();
   }
 
+  std::int64_t padded_requests(const Case& of) const {
+    std::int64_t count = 0;
+    for (const Step& step : of.steps) {
+      if (has_batch(step.call)) count += Batch(BoundCall(kernel_.contract, step.call)).padded_requests();
+    }
+    return count;
+  }
+
+  // A request that fails just as well when it is live should not make this a finding on padding.
+  void drop_padding() {
+    while (padded_requests(best_.failing) > 0 && edit_steps([&](Step& step) {
+             if (has_batch(step.call)) step.call = with_one_less_padded(BoundCall(kernel_.contract, step.call));
+           })) {
+    }
+  }
+
   bool edit_packing(const std::function<void(Packing&)>& edit) {
     return edit_steps([&](Step& step) {
       if (!has_batch(step.call)) return;
@@ -200,6 +220,43 @@ class Shrinker {
                    step.call = select(bound, axis, without(bound.size(axis.name), begin, end));
                  });
                });
+  }
+
+  // Where one axis is whole groups of another (channels and groups, value heads and key heads),
+  // neither can shorten alone: drop whole groups, then the same members of every group.
+  void shorten_grouped(const Axis& groups, const Axis& members) {
+    const auto sizes = [&](const Call& of) {
+      const BoundCall bound(kernel_.contract, of);
+      const std::int64_t count = bound.size(groups.name);
+      const bool divides = count > 1 && bound.size(members.name) % count == 0;
+      return divides ? std::pair(count, bound.size(members.name) / count) : std::pair<std::int64_t, std::int64_t>();
+    };
+    const auto drop = [&](bool whole_groups, std::int64_t begin, std::int64_t end) {
+      return edit_steps([&](Step& step) {
+        const auto [count, group_size] = sizes(step.call);
+        if (count == 0) return;
+        Selection kept = positions(0, count * group_size);
+        std::erase_if(kept, [&](std::int64_t member) {
+          const std::int64_t position = whole_groups ? member / group_size : member % group_size;
+          return position >= begin && position < end;
+        });
+        step.call = select(BoundCall(kernel_.contract, step.call), members, kept);
+        if (whole_groups) step.call = select(BoundCall(kernel_.contract, step.call), groups, without(count, begin, end));
+      });
+    };
+    try_ranges([&] { return sizes(call()).first; }, std::bind_front(drop, true));
+    try_ranges([&] { return sizes(call()).second; }, std::bind_front(drop, false));
+  }
+
+  void shorten_axes() {
+    const std::vector<Axis>& axes = kernel_.schema().axes;
+    for (const Axis& axis : axes) shorten(axis);
+    for (const Axis& groups : axes) {
+      for (const Axis& members : axes) {
+        const bool are_features = groups.role == AxisRole::kFeature && members.role == AxisRole::kFeature;
+        if (are_features && &groups != &members) shorten_grouped(groups, members);
+      }
+    }
   }
 
   void simplify(const std::string& name) {

@@ -15,7 +15,7 @@ constexpr std::array<std::int64_t, 34> kEdges{
 constexpr int kSweptSizes = 7;
 
 // For the product of a case's sizes. Most faults show in small cases, and those are quick.
-constexpr std::array<std::int64_t, 16> kBudgets{16,  16,  32,  64,   64,   64,   128,  256,
+constexpr std::array<double, 16> kBudgets{16,  16,  32,  64,   64,   64,   128,  256,
                                                 256, 512, 512, 1024, 2048, 4096, 8192, 32768};
 
 template <typename List>
@@ -70,7 +70,9 @@ std::int64_t Draw::edge_size(std::string_view name, std::int64_t least, std::int
       if (used.name == name && used.number >= least && used.number <= most) return used.number;
     }
   }
-  most = std::min(most, std::max(least + 3, budget_));
+  // Past the budget sizes still vary, but less the further past it the case is.
+  const std::int64_t spare = budget_ > 0.25 ? 3 : budget_ > 1.0 / 64 || name == "requests" ? 1 : 0;
+  most = std::min(most, std::max(least + spare, static_cast<std::int64_t>(budget_)));
   const std::int64_t power = std::int64_t{1} << number % std::bit_width(std::uint64_t(most) | 1);
   std::int64_t size = least + number % (most - least + 1);
   if (way < 11) {
@@ -92,7 +94,7 @@ std::int64_t Draw::size(std::string_view name, std::int64_t least, std::int64_t 
     if (edge >= least && edge <= most) size = edge;
   }
   if (const Pin* pinned = pin(name)) size = pinned->number;
-  budget_ /= std::max<std::int64_t>(size, 1);
+  budget_ /= std::max(static_cast<double>(size), 1.0);
   if (contract_.schema.axis_index(name) >= 0) set_size(name, size);
   return size;
 }

@@ -69,7 +69,7 @@ class Draw {
   Aim aim_;
   Random random_;
   DType act_;
-  std::int64_t budget_;
+  double budget_;
   int sizes_drawn_ = 0;
   std::vector<std::int64_t> sizes_;
   struct Decided {

@@ -134,4 +134,23 @@ Call repack(const BoundCall& bound, const Packing& packing) {
   return call;
 }
 
+Call with_one_less_padded(const BoundCall& bound) {
+  const Batch batch(bound);
+  const auto padded = std::ranges::find(batch.lanes, true, &Lane::padded);
+  Call call = bound.call();
+  if (padded == batch.lanes.end()) return call;
+  for (const Axis& axis : bound.schema().axes) {
+    if (axis.role != AxisRole::kSlot) continue;
+    Selection grown = positions(0, bound.size(axis.name));
+    grown.push_back(kFresh);
+    call = select(BoundCall(bound.contract(), call), axis, grown);
+    const Parameter& index = bound.schema().index_into(axis);
+    if (call.has(index.name) && axis.name == index.targets.back()) {
+      const std::int64_t last_entry = BoundCall(bound.contract(), call).size(index.targets) - 1;
+      call.tensor(index.name).set_code(padded->request, last_entry);
+    }
+  }
+  return call;
+}
+
 }  // namespace tightlane

@@ -33,4 +33,7 @@ struct Packing {
 // Where requests are blocks, the entries must be of one length.
 Call repack(const BoundCall& bound, const Packing& packing);
 
+// The first padded request becomes live, with a new entry in each pool.
+Call with_one_less_padded(const BoundCall& bound);
+
 }  // namespace tightlane

@@ -19,8 +19,10 @@ std::string describe_element(const Contract& contract, const Call& call, const M
   if (mismatch.symptom == Symptom::kBrokenRule) position.pop_back();  // Rules are of rows.
   const std::string element = fmt::format(
       "{}[{}]", argument.name, show_position(contract.schema, batch ? &*batch : nullptr, argument, position));
-  const std::string got = show_number(decode(dtype, mismatch.got), dtype);
-  const std::string expected = mismatch.note.empty() ? show_number(mismatch.expected, dtype) : mismatch.note;
+  const std::string got = show_element(mismatch.got, dtype);
+  std::string expected = mismatch.expected_code ? show_element(*mismatch.expected_code, dtype)
+                                                : show_number(mismatch.expected, dtype);
+  if (!mismatch.note.empty()) expected = mismatch.note;
   switch (mismatch.symptom) {
     case Symptom::kBrokenRule:
       return fmt::format("{} {}", element, mismatch.note);
@@ -28,6 +30,7 @@ std::string describe_element(const Contract& contract, const Call& call, const M
       return fmt::format("{} is {}, but the same inputs gave {} in step {}", element, got, expected,
                          mismatch.other_step + 1);
     case Symptom::kUnwritten:
+      if (argument.tensor()->has_contents()) return fmt::format("{} is still {}, not {}", element, got, expected);
       return fmt::format("{} was not written; it should be {}", element, expected);
     case Symptom::kStray:
       return fmt::format("{} became {}, but must not change", element, got);

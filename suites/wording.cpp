@@ -15,9 +15,7 @@ std::string request_noun(const Schema& schema) {
 // Returns false once it has had to stop.
 bool append_elements(std::string& text, const Tensor& tensor, int axis, std::int64_t& element) {
   if (axis == tensor.rank()) {
-    const Code code = tensor.code(element++);
-    text += is_float(tensor.dtype()) ? show_number(decode(tensor.dtype(), code), tensor.dtype())
-                                     : std::to_string(code);
+    text += show_element(tensor.code(element++), tensor.dtype());
     return true;
   }
   text += '[';
@@ -42,21 +40,26 @@ std::string plural(std::int64_t count, std::string_view noun) {
 
 std::string show_number(double value, DType dtype) {
   if (std::isnan(value)) return "nan";
-  if (dtype == DType::kFloat64 || !is_float(dtype)) return fmt::format("{}", value);
+  if (dtype == DType::kFloat64) return fmt::format("{}", value);
   const auto narrow = static_cast<float>(value);
   return std::isfinite(narrow) && narrow != 0 ? fmt::format("{}", narrow) : fmt::format("{:.8g}", value);
 }
 
+std::string show_element(Code code, DType dtype) {
+  return is_float(dtype) ? show_number(decode(dtype, code), dtype) : std::to_string(code);
+}
+
 std::string show_code(Code code, DType dtype) {
-  if (!is_float(dtype)) return std::to_string(code);
-  return fmt::format("{}  (0x{:0{}X})", show_number(decode(dtype, code), dtype),
+  if (!is_float(dtype)) return show_element(code, dtype);
+  return fmt::format("{}  (0x{:0{}X})", show_element(code, dtype),
                      static_cast<std::uint64_t>(code), 2 * format_of(dtype).bytes);
 }
 
 std::string axis_noun(const Schema& schema, const Argument& argument, int axis) {
   const auto& extents = schema.parameter(argument.name)->extents;
   const Axis* named = axis < std::ssize(extents) ? schema.sole_axis(extents[axis]) : nullptr;
-  return named != nullptr && named->role != AxisRole::kCapacity ? named->noun : "entry";
+  if (named != nullptr && named->role != AxisRole::kCapacity) return named->noun;
+  return axis > 0 ? "column" : "entry";
 }
 
 std::string show_position(const Schema& schema, const Batch* batch, const Argument& argument,

@@ -9,6 +9,8 @@ std::string plural(std::int64_t count, std::string_view noun);
 
 // As short as still names the value in its type.
 std::string show_number(double value, DType dtype);
+std::string show_element(Code code, DType dtype);
+// With a float's bits.
 std::string show_code(Code code, DType dtype);
 
 // What a position on one axis of an argument is called: "channel".

@@ -13,8 +13,8 @@ Schema schema() {
       .axes = {{"B", "request", AxisRole::kRequest},
                {"N", "token", AxisRole::kToken},
                {"S", "slot", AxisRole::kSlot},
-               {"R", "row", AxisRole::kSlot},
-               {"T", "step"},
+               {"R", "snapshot row", AxisRole::kSlot},
+               {"T", "snapshot"},
                {"H", "key head"},
                {"HV", "value head"},
                {"V", "value channel"},
@@ -72,7 +72,7 @@ std::string precondition(const BoundCall& call) {
   if (!call->has("snapshots")) return {};
   for (const Lane& lane : Batch(call).lanes) {
     if (!lane.padded && lane.tokens > call.size("T")) {
-      return fmt::format("request {} has more tokens than snapshots has steps", lane.request);
+      return fmt::format("request {} has more tokens than its row has snapshots", lane.request);
     }
   }
   return {};

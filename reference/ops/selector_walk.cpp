@@ -88,15 +88,18 @@ std::int64_t expect_step(Request& request, std::int64_t step, const Row& z) {
   std::optional<Part> probs;
   if (request.has("probs")) probs = request["probs"][step];
 
+  // A free choice may rest on these too, so they are live for any scores.
+  const double temperature = greedy ? 0 : request["temperature"].real();
+  std::optional<double> uniform;
+  if (!greedy && request.has("uniforms")) uniform = request["uniforms"][step].real();
+
   const bool void_row = z.isNaN().all() || (z == -kInfinity).all();
   const bool ordinary = !void_row && (z.abs() <= kLargestScore || z == -kInfinity).all();
   if (ordinary && !greedy) {
     const Rounding& rounding = request.accumulator();
     const Probabilities drawn = softmax(z, 8 * rounding.relative * z.abs() + rounding.underflow,
-                                        request["temperature"].real(), rounding);
+                                        temperature, rounding);
     if (probs) drawn.expect_in(*probs, rounding);
-    std::optional<double> uniform;
-    if (request.has("uniforms")) uniform = request["uniforms"][step].real();
     return expect_token(drawn_indices(drawn, uniform));
   }
 
@@ -109,12 +112,7 @@ std::int64_t expect_step(Request& request, std::int64_t step, const Row& z) {
     probs->leave_unspecified();
   }
   Selection indices = specified ? Selection{best} : positions(0, z.size());
-  if (!specified) {
-    std::swap(indices[0], indices[best]);
-    // The free choice may rest on these, so they are live.
-    if (!greedy) request["temperature"].real();
-    if (!greedy && request.has("uniforms")) request["uniforms"][step].real();
-  }
+  if (!specified) std::swap(indices[0], indices[best]);
   return expect_token(indices);
 }
 

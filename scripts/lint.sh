@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Checks the format of all code, and runs clang-tidy, ruff, mypy and shellcheck.
+set -euo pipefail
+# shellcheck source=scripts/setup.sh
+source "$(dirname "$0")/setup.sh"
+
+need_packages clang-format-19 clang-tidy-19 git shellcheck
+build_targets all tightlane_tests
+need_python_packages "$root/scripts/requirements.txt"
+cd "$root"
+
+git ls-files -z '*.h' '*.cc' '*.cpp' '*.cu' | xargs -0 clang-format-19 --dry-run --Werror
+"$venv/bin/ruff" format --check
+"$venv/bin/ruff" check
+"$venv/bin/mypy"
+shellcheck --external-sources scripts/*.sh .ci/run
+quietly run-clang-tidy-19 -p "$build" -quiet -j "$(nproc)" "^(?!$build/)" || exit 1
+echo "lint: clean"

@@ -1,0 +1,23 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+add_executable(tightlane_tests ${sources})
+target_link_libraries(tightlane_tests PRIVATE
+  tightlane_fuzz tightlane_reports GTest::gmock GTest::gtest_main)
+target_compile_options(tightlane_tests PRIVATE -O0)
+# Beside the program, so that it finds the same workers.
+set_target_properties(tightlane_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+gtest_discover_tests(tightlane_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+  PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
+
+foreach(device ${TIGHTLANE_DEVICES})
+  add_subdirectory(faulty faulty/${device})
+  add_dependencies(tightlane_tests tightlane_faulty_${device})
+endforeach()
+
+add_test(NAME python WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  COMMAND ${PROJECT_BINARY_DIR}/venv/bin/python -m pytest -p no:cacheprovider tests/python)
+set_tests_properties(python PROPERTIES
+  ENVIRONMENT "TIGHTLANE=${PROJECT_BINARY_DIR}/bin/tightlane;PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts")

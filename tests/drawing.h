@@ -1,0 +1,41 @@
+// Kernels that exist only as declarations, for tests that draw cases and run nothing.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "suites/generator.h"
+
+namespace tightlane {
+
+inline Kernel declared_kernel(const Op& op, const Conventions& conventions = {}) {
+  Declaration declaration{.conventions = conventions, .validates = true, .batch_invariant = true};
+  for (const Parameter& parameter : op.schema.parameters) declaration.arguments.push_back(parameter.name);
+  return {op.schema.name, 0, {}, declaration, Contract(op, conventions)};
+}
+
+inline std::vector<std::uint8_t> seeded_choices(std::uint64_t seed) {
+  Random random(seed);
+  std::vector<std::uint8_t> bytes(kChoiceBytes);
+  for (std::uint8_t& byte : bytes) byte = static_cast<std::uint8_t>(random.next());
+  return bytes;
+}
+
+inline Trial drawn_trial(const Kernel& kernel, std::uint64_t seed) {
+  return Generator(kernel, CheckSet().set(), false).draw(seeded_choices(seed));
+}
+
+// A test that runs once for each op.
+class EachOp : public testing::TestWithParam<std::string> {
+ public:
+  static auto names() {
+    std::vector<std::string> found;
+    for (const Op& op : all_ops()) found.push_back(op.schema.name);
+    return testing::ValuesIn(found);
+  }
+  static std::string name(const testing::TestParamInfo<std::string>& info) { return info.param; }
+
+ protected:
+  const Op& op() const { return op_named(GetParam()); }
+};
+
+}  // namespace tightlane
