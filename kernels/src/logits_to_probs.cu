@@ -202,7 +202,6 @@ struct SoftmaxRule {
 // for the scores, and computes them again in the second pass.
 struct BlockTeam {
   static constexpr int kThreads = 512;
-  static constexpr int kRunsPerWave = 1;
   static constexpr bool kSliceFitsCache = false;
 
   TIGHTLANE_DEVICE static void start() {}
@@ -284,10 +283,9 @@ auto kernel_for(const Params<Act>& params) {
                   : logits_to_probs_by_slice<Act, false, Team>;
 }
 
-template <class Team>
-int threads_for(int slice_size) {
-  const int64_t waves = ceil_div(slice_size, Team::kRunsPerWave * kRunSize);
-  return static_cast<int>(least<int64_t>(waves * kWaveSize, Team::kThreads));
+int threads_for(int slice_size, int runs_per_wave, int max_threads) {
+  const int64_t waves = ceil_div(slice_size, int64_t{runs_per_wave} * kRunSize);
+  return static_cast<int>(least<int64_t>(waves * kWaveSize, max_threads));
 }
 
 #if defined(__CUDACC__)
@@ -295,8 +293,6 @@ int threads_for(int slice_size) {
 // once and each probability once.
 struct ClusterTeam {
   static constexpr int kThreads = 384;
-  // Fewer lets registers limit the blocks that share a multiprocessor; more makes each block slow.
-  static constexpr int kRunsPerWave = 3;
   static constexpr bool kSliceFitsCache = true;
   static constexpr int kMinSliceSize = 4096;
 
@@ -331,8 +327,13 @@ std::optional<Status> launch_in_clusters(Params<Act> params, int64_t requests, S
   if (slices < 2) return std::nullopt;
   params.slices = slices;
   params.slice_size = round_up(ceil_div(params.vocabulary, slices), kRunSize);
-  const LaunchShape shape = {requests * slices, threads_for<ClusterTeam>(params.slice_size),
-                             params.slice_size * sizeof(float)};
+  // Measured on the H100: with more threads, registers limit the blocks on a multiprocessor, and
+  // with fewer each block is slow. Past this size shared memory sets that limit anyway.
+  constexpr int kRunsPerWave = 3;
+  constexpr int kLargeSliceSize = 14000;
+  const int max_threads = params.slice_size > kLargeSliceSize ? ClusterTeam::kThreads : 256;
+  const int threads = threads_for(params.slice_size, kRunsPerWave, max_threads);
+  const LaunchShape shape = {requests * slices, threads, params.slice_size * sizeof(float)};
   return launch_clusters(kernel_for<ClusterTeam>(params), shape, slices, stream, params);
 }
 #endif
@@ -362,8 +363,8 @@ Status launch_for(const LogitsToProbsArgs& args, Stream stream) {
 #if defined(__CUDACC__)
   if (const auto status = launch_in_clusters(params, requests, stream)) return *status;
 #endif
-  return launch(kernel_for<BlockTeam>(params), {requests, threads_for<BlockTeam>(vocabulary)},
-                stream, params);
+  return launch(kernel_for<BlockTeam>(params),
+                {requests, threads_for(vocabulary, 1, BlockTeam::kThreads)}, stream, params);
 }
 
 Status validate(const LogitsToProbsArgs& args) {

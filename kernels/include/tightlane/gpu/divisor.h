@@ -24,7 +24,7 @@ class Divisor {
   TIGHTLANE_HOST_DEVICE int64_t value() const { return value_; }
 
   TIGHTLANE_DEVICE Division divide(int64_t index) const {
-    const Wide product = Wide{static_cast<uint64_t>(index) * 2} * multiplier_;
+    const Wide product = Wide{static_cast<uint64_t>(index) << 1} * multiplier_;
     const auto quotient = static_cast<int64_t>(static_cast<uint64_t>(product >> 64) >> shift_);
     return {quotient, index - quotient * value_};
   }

@@ -25,6 +25,26 @@ using ShuffleWord = uint64_t;
 __attribute__((no_sanitize("thread"))) inline ShuffleWord shuffle_word(ShuffleWord word, int lane) {
   return tightlane_cpu_exchange(word)[lane];
 }
+
+// Each exchange costs every lane a fiber switch, so one lane folds its group's values between two
+// exchanges. It pairs them as wave_reduce's shuffles do, which gives the same bits.
+template <class T, class Combine>
+__attribute__((no_sanitize("thread"))) T reduce_in_one_lane(T value, Combine combine, int width) {
+  static thread_local T by_thread[kMaxBlockThreads];
+  T* mine = by_thread + thread_in_block();
+  *mine = value;
+  tightlane_cpu_exchange(0);
+  if (thread_in_block() % width == 0) {
+    for (int distance = width / 2; distance > 0; distance /= 2) {
+      for (int lane = 0; lane < distance; ++lane) {
+        mine[lane] = combine(T(mine[lane]), T(mine[lane + distance]));
+      }
+    }
+    for (int lane = 1; lane < width; ++lane) mine[lane] = *mine;
+  }
+  tightlane_cpu_exchange(0);
+  return *mine;
+}
 #else
 using ShuffleWord = uint32_t;
 
@@ -51,13 +71,17 @@ TIGHTLANE_DEVICE T shuffle(T value, int source_lane) {
   return value;
 }
 
-// The order is fixed, and a commutative `combine` leaves the same bits in every lane.
+// `combine` must be commutative. The order is fixed, and every lane gets the same bits.
 template <class T, class Combine>
 TIGHTLANE_DEVICE T wave_reduce(T value, Combine combine, int width = kWaveSize) {
+#if defined(TIGHTLANE_CPU_WAVE_SIZE)
+  return width == 1 ? value : detail::reduce_in_one_lane(value, combine, width);
+#else
   for (int distance = width / 2; distance > 0; distance /= 2) {
     value = combine(value, shuffle(value, lane_in_wave() ^ distance));
   }
   return value;
+#endif
 }
 
 TIGHTLANE_DEVICE float wave_sum(float value, int width = kWaveSize) {
