@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -44,6 +45,14 @@ Descriptor create_memory(std::size_t bytes) {
 bool send_turn(int socket) {
   const char turn = 0;
   return TEMP_FAILURE_RETRY(send(socket, &turn, 1, MSG_NOSIGNAL)) == 1;
+}
+
+// Waking a sleeper takes longer than most turns do, so it looks a few times first.
+int wait_until_readable(int socket, int milliseconds) {
+  pollfd watched{.fd = socket, .events = POLLIN};
+  const auto give_up = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
+  while (poll(&watched, 1, 0) == 0 && std::chrono::steady_clock::now() < give_up) sched_yield();
+  return static_cast<int>(TEMP_FAILURE_RETRY(poll(&watched, 1, milliseconds)));
 }
 
 bool receive_turn(int socket) {
@@ -114,8 +123,7 @@ Child::~Child() {
 void Child::give_turn() { send_turn(socket_.number()); }
 
 Child::Reply Child::await_turn(std::chrono::milliseconds patience) {
-  pollfd watched{.fd = socket_.number(), .events = POLLIN};
-  const auto ready = TEMP_FAILURE_RETRY(poll(&watched, 1, static_cast<int>(patience.count())));
+  const int ready = wait_until_readable(socket_.number(), static_cast<int>(patience.count()));
   if (checked(ready, "wait for a child process") == 0) return Reply::kTimedOut;
   return receive_turn(socket_.number()) ? Reply::kDone : Reply::kDied;
 }
@@ -128,6 +136,6 @@ std::string Child::cause_of_death() {
   return fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
 }
 
-bool yield_to_parent() { return send_turn(kSocket) && receive_turn(kSocket); }
+bool yield_to_parent() { return send_turn(kSocket) && wait_until_readable(kSocket, -1) > 0 && receive_turn(kSocket); }
 
 }  // namespace tightlane

@@ -2,7 +2,8 @@ find_package(rapidcheck REQUIRED)
 find_package(Threads REQUIRED)
 
 tightlane_folder(fuzz
-  SOURCES campaign.cpp driver.cpp fuzz_driver.cpp ledger.cpp shrinker.cpp simpler_values.cpp
+  SOURCES campaign.cpp driver.cpp fuzz_driver.cpp ledger.cpp shrink/search.cpp
+          shrink/shrinker.cpp shrink/simpler.cpp shrink/simpler_values.cpp shrink/smaller.cpp
   USES tightlane_suites rapidcheck Threads::Threads)
 
 execute_process(

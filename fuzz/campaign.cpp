@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "fuzz/ledger.h"
-#include "fuzz/shrinker.h"
+#include "fuzz/shrink/shrinker.h"
 #include "suites/describe.h"
 
 namespace tightlane {

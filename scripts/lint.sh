@@ -13,6 +13,6 @@ git ls-files -z '*.h' '*.cc' '*.cpp' '*.cu' | xargs -0 clang-format-19 --dry-run
 "$venv/bin/ruff" format --check
 "$venv/bin/ruff" check
 "$venv/bin/mypy"
-shellcheck --external-sources scripts/*.sh .ci/run
+shellcheck --external-sources scripts/*.sh bench/*.sh .ci/run
 quietly run-clang-tidy-19 -p "$build" -quiet -j "$(nproc)" "^(?!$build/)" || exit 1
 echo "lint: clean"

@@ -70,7 +70,7 @@ bool conforms_under(Kernel kernel, Contract other, const Failure& failure) {
 std::vector<std::string> hints_for(const Kernel& kernel, const Failure& failure) {
   std::vector<std::string> hints;
   if (!failure.recurs) {
-    hints.emplace_back("It did not fail again when run a second time, so it may be a race.");
+    hints.emplace_back("It did not fail again in a new process, so it may be a race or depend on earlier calls.");
   }
   const Contract& contract = kernel.contract;
   for (const Convention& convention : contract.schema.conventions) {

@@ -65,6 +65,7 @@ std::vector<Examination> examine(Worker& worker, const Kernel& kernel, std::span
   for (std::size_t index = 0; batch.size() > 1 && index < batch.size(); ++index) {
     if (!results[index].failure) continue;
     Examination alone = examine(worker, kernel, batch[index]);
+    if (alone.failure) alone.failure->batch_steps = joined(batch).steps;
     results[index] = alone.failure ? std::move(alone)
                                    : with_company(worker, kernel, batch, std::move(results[index]));
   }

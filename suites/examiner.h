@@ -11,6 +11,7 @@ struct Failure {
   Outcome outcome;
   Mismatch mismatch;
   bool recurs = true;
+  std::vector<Step> batch_steps;  // Of all the cases that it first ran with.
 };
 
 struct Examination {

@@ -32,6 +32,8 @@ class Worker {
 
   // Runs the batch in `control()`.
   std::optional<Death> run();
+  // The next run has a new process.
+  void stop() { child_.reset(); }
 
  private:
   void start();

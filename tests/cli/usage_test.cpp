@@ -76,7 +76,7 @@ TEST_F(Usage, ARunWritesEveryReport) {
   const auto& map = ran.findings().at(0).at("heat_map");
   EXPECT_EQ(map.at("rows").at(0).at("owner"), "request 0");
   EXPECT_EQ(map.at("rows").at(1).at("owner"), "request 1");
-  EXPECT_EQ(map.at("cells").at(1).at("state"), "wrong");
+  EXPECT_EQ(map.at("cells").at("state").at(1), "wrong");
 }
 
 TEST_F(Usage, OddNamesStayTextInFileNamesAndCommands) {

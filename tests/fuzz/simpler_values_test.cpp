@@ -1,4 +1,4 @@
-#include "fuzz/simpler_values.h"
+#include "fuzz/shrink/simpler_values.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>

@@ -1,4 +1,4 @@
-#include "fuzz/simpler_values.h"
+#include "fuzz/shrink/simpler_values.h"
 
 #include <tuple>
 

@@ -1,0 +1,53 @@
+#include "fuzz/shrink/shrinker.h"
+
+#include "fuzz/shrink/search.h"
+
+namespace tightlane {
+namespace {
+
+Failure minimise(Search search) {
+  for (int seen = -1; seen != search.improvements() && !search.is_spent();) {
+    seen = search.improvements();
+    search.focus(Search::kAllSteps);
+    drop_steps(search);
+    // All steps at once first: a difference between two of them lasts only if both change.
+    const int lone_steps = search.step_count() > 1 ? search.step_count() : 0;
+    for (int step = Search::kAllSteps; step < lone_steps; ++step) {
+      search.focus(step);
+      for (const auto pass : {drop_options, drop_requests, shorten_axes, simplify_arguments}) pass(search);
+    }
+  }
+  return search.best();
+}
+
+// Stored outputs and choices describe the case as it was.
+Case bare(const Kernel& kernel, std::vector<Step> steps) {
+  for (Step& step : steps) step.expected = {};
+  return {.op = kernel.schema().name, .kernel = kernel.name, .steps = std::move(steps)};
+}
+
+}  // namespace
+
+Failure shrink(Worker& worker, const Kernel& kernel, Failure failure) {
+  const auto in_new_worker = [&](const Case& candidate) {
+    worker.stop();
+    return examine(worker, kernel, candidate).failure;
+  };
+  failure.failing = bare(kernel, failure.failing.steps);
+  if (!failure.recurs) return failure;
+  Failure shrunk = minimise(Search(worker, kernel, failure, false));
+  // A replay starts a new worker, so the case must fail in one. After a hang, it just did.
+  if (shrunk.mismatch.symptom == Symptom::kHang || in_new_worker(shrunk.failing)) return shrunk;
+
+  // The kernel keeps state between calls.
+  for (const Case& candidate : {failure.failing, bare(kernel, failure.batch_steps)}) {
+    if (candidate.steps.empty()) continue;
+    if (std::optional<Failure> fresh = in_new_worker(candidate)) {
+      return minimise(Search(worker, kernel, std::move(*fresh), true));
+    }
+  }
+  shrunk.recurs = false;
+  return shrunk;
+}
+
+}  // namespace tightlane
