@@ -39,9 +39,11 @@ int usable_cores() {
 
 Budget budget_for(const Options& options, const Target& target) {
   if (options.command == "replay") return {.cases = 1, .draws = 1};
-  Budget budget{.jobs = options.jobs.value_or(std::min(usable_cores(), target.is_gpu() ? kMostGpuJobs : INT32_MAX))};
+  Budget budget{.jobs = options.jobs.value_or(
+                    std::min(usable_cores(), target.is_gpu() ? kMostGpuJobs : INT32_MAX))};
   if (options.seconds) budget.time = std::chrono::duration<double>(*options.seconds);
-  if (!options.cases && !options.seconds && options.command == "fuzz") budget.time = kDefaultFuzzTime;
+  if (!options.cases && !options.seconds && options.command == "fuzz")
+    budget.time = kDefaultFuzzTime;
   if (options.cases || !budget.time) {
     budget.cases = options.cases.value_or(kDefaultCases);
     budget.draws = 10 * budget.cases + 1000;
@@ -55,15 +57,16 @@ CheckSet wanted_checks(const Options& options) {
   return options.checks.empty() ? wanted.set() : wanted;
 }
 
-std::vector<Entrant> searchers(const Options& options, const Target& target, const std::vector<Kernel>& kernels,
-                               const Budget& budget) {
+std::vector<Entrant> searchers(const Options& options, const Target& target,
+                               const std::vector<Kernel>& kernels, const Budget& budget) {
   std::vector<Entrant> entrants;
   for (const Kernel& kernel : kernels) {
-    const DriverSetup setup{kernel, Generator(kernel, wanted_checks(options), target.is_gpu()), options.seed,
-                            budget.cases};
+    const DriverSetup setup{kernel, Generator(kernel, wanted_checks(options), target.is_gpu()),
+                            options.seed, budget.cases};
     if (!setup.generator.has_work()) continue;
-    entrants.push_back({&kernel, options.command == "fuzz" ? fuzz_driver(setup, options.corpus)
-                                                           : property_driver(setup, !options.without_golden)});
+    entrants.push_back({&kernel, options.command == "fuzz"
+                                     ? fuzz_driver(setup, options.corpus)
+                                     : property_driver(setup, !options.without_golden)});
   }
   if (entrants.empty()) {
     const std::string& name = options.checks.front();
@@ -84,7 +87,8 @@ std::vector<Entrant> replayers(const Options& options, const std::vector<Kernel>
   std::string obstacle = "no kernel of this run is of op " + stored.op;
   std::vector<Entrant> entrants;
   for (const Kernel& kernel : kernels) {
-    if (kernel.schema().name != stored.op || (has_own_kernel && kernel.name != stored.kernel)) continue;
+    if (kernel.schema().name != stored.op || (has_own_kernel && kernel.name != stored.kernel))
+      continue;
     if (const std::string reason = why_not_admitted(kernel, stored); reason.empty()) {
       entrants.push_back({&kernel, replay_driver({stored})});
     } else {
@@ -104,7 +108,8 @@ void require_judgements(const Options& options, const Results& results) {
     const int index = check_index(name);
     const auto has_run = [&](const KernelResult& kernel) { return kernel.checks[index].cases > 0; };
     if (std::ranges::none_of(results.kernels, has_run)) {
-      throw Error("check {} judged nothing: {}", name, results.kernels.front().checks[index].not_run_because);
+      throw Error("check {} judged nothing: {}", name,
+                  results.kernels.front().checks[index].not_run_because);
     }
   }
 }
@@ -118,8 +123,9 @@ int run_judging_command(const Options& options) {
   const Target& target = worker->target();
   const std::vector<Kernel> kernels = select_kernels(*worker, options);
   const Budget budget = budget_for(options, target);
-  std::vector<Entrant> entrants =
-      options.command == "replay" ? replayers(options, kernels) : searchers(options, target, kernels, budget);
+  std::vector<Entrant> entrants = options.command == "replay"
+                                      ? replayers(options, kernels)
+                                      : searchers(options, target, kernels, budget);
   // Now, so that a bad folder does not cost a whole run.
   std::filesystem::create_directories(options.out / "cases");
 

@@ -24,7 +24,8 @@ std::string state_of(const std::string& device) {
 
 std::string summary_of(const Kernel& kernel) {
   std::string summary = "op " + kernel.schema().name;
-  for (const auto& [name, value] : kernel.declaration.conventions) summary += fmt::format(", {} {}", name, value);
+  for (const auto& [name, value] : kernel.declaration.conventions)
+    summary += fmt::format(", {} {}", name, value);
   if (!kernel.module.defect.empty()) summary += ", defect " + kernel.module.defect;
   return summary;
 }

@@ -28,7 +28,8 @@ void add_selection(CLI::App& command, Options& options) {
   command.add_option("SOURCE", options.sources, "Modules of kernels; by default the in-tree ones");
   add_repeatable(command, "--op", options.ops, "GLOB", "Only the kernels of these ops");
   add_repeatable(command, "--kernel", options.kernels, "GLOB", "Only these kernels");
-  add_repeatable(command, "--defect", options.defects, "GLOB", "Use these faulty copies of the in-tree kernels");
+  add_repeatable(command, "--defect", options.defects, "GLOB",
+                 "Use these faulty copies of the in-tree kernels");
   command.add_option("--device", options.device, "A GPU if there is one, else cpu")
       ->check(CLI::IsMember({"auto", "cpu", "cpu64", "cuda", "hip"}));
 }
@@ -38,7 +39,8 @@ void add_judging(CLI::App& command, Options& options) {
   command.add_option("--out", options.out, "The folder for reports and failing cases")
       ->type_name("DIR")
       ->default_str(options.out.string());
-  as_duration(command.add_option("--timeout", options.timeout_seconds, "A small case that takes longer hangs"))
+  as_duration(command.add_option("--timeout", options.timeout_seconds,
+                                 "A small case that takes longer hangs"))
       ->default_str("10s");
 }
 
@@ -47,10 +49,12 @@ void add_search(CLI::App& command, Options& options) {
   add_repeatable(command, "--check", options.checks, "NAME", "Draw cases only for these checks");
   add_optional(command, "--cases", options.cases, "Distinct cases for each kernel")
       ->check(CLI::Range(std::int64_t{1}, std::int64_t{1} << 50).description(""));
-  as_duration(add_optional(command, "--time", options.seconds, "Run this long: 500ms, 30s, 10m, 2h"));
+  as_duration(
+      add_optional(command, "--time", options.seconds, "Run this long: 500ms, 30s, 10m, 2h"));
   command.add_option("--seed", options.seed, "By default 0 for check, and a new one for fuzz")
       ->check(CLI::NonNegativeNumber.description(""));
-  add_optional(command, "--jobs", options.jobs, "Workers; by default one a core, and at most 4 on a GPU")
+  add_optional(command, "--jobs", options.jobs,
+               "Workers; by default one a core, and at most 4 on a GPU")
       ->check(CLI::Range(1, 256).description(""));
 }
 
@@ -68,7 +72,8 @@ std::optional<int> parse_options(int argc, char** argv, Options& options) {
 
   CLI::App& fuzz = *app.add_subcommand("fuzz", "Coverage-guided search");
   add_search(fuzz, options);
-  fuzz.add_option("--corpus", options.corpus, "Start from the cases here, and add new ones")->type_name("DIR");
+  fuzz.add_option("--corpus", options.corpus, "Start from the cases here, and add new ones")
+      ->type_name("DIR");
 
   CLI::App& replay = *app.add_subcommand("replay", "Run one stored case");
   replay.add_option("CASE", options.case_file, "A case file")->required();

@@ -7,7 +7,8 @@
 
 namespace tightlane {
 
-ProgressLine::ProgressLine(std::size_t kernels) : kernels_(kernels), is_terminal_(isatty(STDERR_FILENO) == 1) {}
+ProgressLine::ProgressLine(std::size_t kernels)
+    : kernels_(kernels), is_terminal_(isatty(STDERR_FILENO) == 1) {}
 
 void ProgressLine::show(const Progress& progress) {
   using namespace std::chrono_literals;
@@ -16,9 +17,10 @@ void ProgressLine::show(const Progress& progress) {
   last_ = now;
   const double seconds = std::chrono::duration<double>(now - start_).count();
   clear();
-  fmt::print(stderr, "{:.0f} s: {} cases, {:.0f} a second, {} of {} kernels done, {}{}", seconds, progress.cases,
-             static_cast<double>(progress.cases) / seconds, progress.finished_kernels, kernels_,
-             plural(progress.findings, "finding"), is_terminal_ ? "" : "\n");
+  fmt::print(stderr, "{:.0f} s: {} cases, {:.0f} a second, {} of {} kernels done, {}{}", seconds,
+             progress.cases, static_cast<double>(progress.cases) / seconds,
+             progress.finished_kernels, kernels_, plural(progress.findings, "finding"),
+             is_terminal_ ? "" : "\n");
   is_shown_ = is_terminal_;
 }
 

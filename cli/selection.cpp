@@ -12,26 +12,30 @@ namespace {
 
 // Keeps the items that match any glob, or all if there is none.
 template <typename T, typename Name>
-void keep_matching(std::vector<T>& items, const std::vector<std::string>& globs, std::string_view noun,
-                   const Name& name_of_item) {
+void keep_matching(std::vector<T>& items, const std::vector<std::string>& globs,
+                   std::string_view noun, const Name& name_of_item) {
   const auto matches = [&](const std::string& glob, const T& item) {
     return fnmatch(glob.c_str(), name_of_item(item).c_str(), 0) == 0;
   };
   for (const std::string& glob : globs) {
     if (std::ranges::none_of(items, [&](const T& item) { return matches(glob, item); })) {
-      throw Error("--{0} {1} matches no {0} of this run; `tightlane list {0}s` names them", noun, glob);
+      throw Error("--{0} {1} matches no {0} of this run; `tightlane list {0}s` names them", noun,
+                  glob);
     }
   }
   std::erase_if(items, [&](const T& item) {
-    return !globs.empty() && std::ranges::none_of(globs, [&](const auto& glob) { return matches(glob, item); });
+    return !globs.empty() &&
+           std::ranges::none_of(globs, [&](const auto& glob) { return matches(glob, item); });
   });
 }
 
 std::vector<Module> modules_for(const std::string& device, const Options& options) {
   if (!options.defects.empty()) {
-    if (!options.sources.empty()) throw Error("--defect names copies of in-tree kernels, so it takes no SOURCE");
+    if (!options.sources.empty())
+      throw Error("--defect names copies of in-tree kernels, so it takes no SOURCE");
     std::vector<Module> modules = defect_modules(device);
-    keep_matching(modules, options.defects, "defect", [](const Module& module) { return module.defect; });
+    keep_matching(modules, options.defects, "defect",
+                  [](const Module& module) { return module.defect; });
     return modules;
   }
   if (options.sources.empty()) return {{home_directory() / device / "kernels.so"}};
@@ -39,7 +43,8 @@ std::vector<Module> modules_for(const std::string& device, const Options& option
   for (const std::filesystem::path& source : options.sources) {
     if (!exists(source)) throw Error("the source {} does not exist", source.string());
     if (source.extension() != ".so") {
-      throw Error("cannot use {}: this release loads kernels from .so modules only", source.string());
+      throw Error("cannot use {}: this release loads kernels from .so modules only",
+                  source.string());
     }
     modules.push_back({.path = source, .is_users = true});
   }
@@ -47,8 +52,8 @@ std::vector<Module> modules_for(const std::string& device, const Options& option
 }
 
 std::unique_ptr<Worker> worker_for(const std::string& device, const Options& options) {
-  return std::make_unique<Worker>(
-      Target{device, modules_for(device, options), std::chrono::duration<double>(options.timeout_seconds)});
+  return std::make_unique<Worker>(Target{device, modules_for(device, options),
+                                         std::chrono::duration<double>(options.timeout_seconds)});
 }
 
 }  // namespace
@@ -63,7 +68,8 @@ std::vector<Module> defect_modules(const std::string& device) {
 
 std::unique_ptr<Worker> start_worker(const Options& options) {
   const bool is_named = options.device != "auto";
-  for (const std::string& device : is_named ? std::vector{options.device} : std::vector<std::string>{"cuda", "hip", "cpu"}) {
+  for (const std::string& device :
+       is_named ? std::vector{options.device} : std::vector<std::string>{"cuda", "hip", "cpu"}) {
     std::string absence = why_not_built(device);
     if (absence.empty()) {
       std::unique_ptr<Worker> worker = worker_for(device, options);
@@ -77,13 +83,16 @@ std::unique_ptr<Worker> start_worker(const Options& options) {
 
 std::vector<Kernel> select_kernels(Worker& worker, const Options& options) {
   std::vector<Kernel> kernels = worker.kernels();
-  keep_matching(kernels, options.ops, "op", [](const Kernel& kernel) { return kernel.schema().name; });
-  keep_matching(kernels, options.kernels, "kernel", [](const Kernel& kernel) { return kernel.name; });
+  keep_matching(kernels, options.ops, "op",
+                [](const Kernel& kernel) { return kernel.schema().name; });
+  keep_matching(kernels, options.kernels, "kernel",
+                [](const Kernel& kernel) { return kernel.name; });
   for (const Kernel& kernel : kernels) {
     const auto is_twin = [&](const Kernel& other) {
       return other.name == kernel.name && other.module.defect == kernel.module.defect;
     };
-    if (std::ranges::count_if(kernels, is_twin) > 1) throw Error("two kernels are named {}", kernel.name);
+    if (std::ranges::count_if(kernels, is_twin) > 1)
+      throw Error("two kernels are named {}", kernel.name);
   }
   return kernels;
 }

@@ -12,16 +12,19 @@ namespace tightlane {
 namespace {
 
 bool is_plain(char letter, std::string_view punctuation) {
-  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || punctuation.find(letter) != std::string_view::npos;
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+         punctuation.find(letter) != std::string_view::npos;
 }
 
 // As one word of a POSIX shell.
 std::string shell_word(std::string_view word) {
-  if (!word.empty() && std::ranges::all_of(word, [](char letter) { return is_plain(letter, "_-+./:=,"); })) {
+  if (!word.empty() &&
+      std::ranges::all_of(word, [](char letter) { return is_plain(letter, "_-+./:=,"); })) {
     return std::string(word);
   }
   std::string text = "'";
-  for (const char letter : word) text += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  for (const char letter : word)
+    text += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
   return text + "'";
 }
 
@@ -31,7 +34,8 @@ std::string shell_path(const std::filesystem::path& path) {
 }
 
 std::string file_stem(const Kernel& kernel, const Finding& finding) {
-  std::string stem = (kernel.module.defect.empty() ? kernel.name : kernel.module.defect).substr(0, 64);
+  std::string stem =
+      (kernel.module.defect.empty() ? kernel.name : kernel.module.defect).substr(0, 64);
   std::ranges::replace_if(stem, [](char letter) { return !is_plain(letter, "_-"); }, '_');
   return stem + "-" + finding.check;
 }
@@ -46,17 +50,20 @@ std::string program_name() {
 
 }  // namespace
 
-void store_finding(const Options& options, const Target& target, const Kernel& kernel, const Case& shrunk,
-                   Finding& finding) {
-  const auto identity = static_cast<std::uint32_t>(Hash().add(kernel.name).add(shrunk.fingerprint()).value());
+void store_finding(const Options& options, const Target& target, const Kernel& kernel,
+                   const Case& shrunk, Finding& finding) {
+  const auto identity =
+      static_cast<std::uint32_t>(Hash().add(kernel.name).add(shrunk.fingerprint()).value());
   const std::filesystem::path path =
-      options.out / "cases" / fmt::format("{}-{:08x}{}", file_stem(kernel, finding), identity, kCaseExtension);
+      options.out / "cases" /
+      fmt::format("{}-{:08x}{}", file_stem(kernel, finding), identity, kCaseExtension);
   save_case(shrunk, path);
   finding.case_path = path.string();
 
   std::vector<std::string> words{program_name(), "replay", shell_path(path)};
   if (kernel.module.is_users) words.push_back(shell_path(kernel.module.path));
-  if (!kernel.module.defect.empty()) words.push_back("--defect " + shell_word(kernel.module.defect));
+  if (!kernel.module.defect.empty())
+    words.push_back("--defect " + shell_word(kernel.module.defect));
   words.push_back("--device " + target.device);
   if (options.timeout_seconds != Options().timeout_seconds) {
     words.push_back(fmt::format("--timeout {}s", options.timeout_seconds));

@@ -7,7 +7,7 @@
 namespace tightlane {
 
 // Saves the case under `--out`, and gives the finding its path and the command that replays it.
-void store_finding(const Options& options, const Target& target, const Kernel& kernel, const Case& shrunk,
-                   Finding& finding);
+void store_finding(const Options& options, const Target& target, const Kernel& kernel,
+                   const Case& shrunk, Finding& finding);
 
 }  // namespace tightlane

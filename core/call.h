@@ -37,7 +37,9 @@ struct Call {
   std::int64_t integer(std::string_view name) const { return std::get<std::int64_t>(value(name)); }
   double real(std::string_view name) const { return std::get<double>(value(name)); }
   bool flag(std::string_view name) const { return std::get<bool>(value(name)); }
-  const std::string& text(std::string_view name) const { return std::get<std::string>(value(name)); }
+  const std::string& text(std::string_view name) const {
+    return std::get<std::string>(value(name));
+  }
 
   void set(std::string_view name, Value value);
   void erase(std::string_view name);

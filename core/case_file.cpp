@@ -163,7 +163,8 @@ class CaseReader {
     const auto* known = std::ranges::find(kActionNames, action);
     if (known == kActionNames.end()) throw Error("`{}` is not an action", action);
     const auto byte = [&](const char* name, std::uint64_t fallback) {
-      return static_cast<std::uint8_t>(integer_up_to(fields.value(name, Json(fallback)), 255, name));
+      return static_cast<std::uint8_t>(
+          integer_up_to(fields.value(name, Json(fallback)), 255, name));
     };
     Step step{.action = static_cast<Action>(known - kActionNames.begin()),
               .sentinel = byte("sentinel", kDefaultSentinel),
@@ -200,7 +201,8 @@ class CaseReader {
     Placement placement{
         extents_of(fields.value("gaps", Json::array()), "a gap of " + name),
         integer_up_to(fields.value("offset", Json(0U)), kMaxCaseBytes, "the offset of " + name)};
-    if (!placement.gaps.empty() && (placement.gaps.size() != shape.size() || placement.gaps.back())) {
+    if (!placement.gaps.empty() &&
+        (placement.gaps.size() != shape.size() || placement.gaps.back())) {
       throw Error("`{}` needs a gap for each axis, and 0 for the last", name);
     }
     double elements = 1;  // Not an integer, which could wrap.

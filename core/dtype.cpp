@@ -91,7 +91,8 @@ void store_code(DType dtype, std::byte* elements, std::int64_t index, Code code)
 
 void load_codes(DType dtype, const std::byte* elements, std::int64_t count, Code* codes) {
   with_type(dtype, [=]<DType kType>() {
-    for (std::int64_t index = 0; index < count; ++index) codes[index] = load<kType>(elements, index);
+    for (std::int64_t index = 0; index < count; ++index)
+      codes[index] = load<kType>(elements, index);
   });
 }
 

@@ -136,6 +136,8 @@ std::string Child::cause_of_death() {
   return fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
 }
 
-bool yield_to_parent() { return send_turn(kSocket) && wait_until_readable(kSocket, -1) > 0 && receive_turn(kSocket); }
+bool yield_to_parent() {
+  return send_turn(kSocket) && wait_until_readable(kSocket, -1) > 0 && receive_turn(kSocket);
+}
 
 }  // namespace tightlane

@@ -61,8 +61,8 @@ struct Finding {
   std::string check;
   std::string message;               // One sentence, in the op's terms.
   std::vector<std::string> details;  // Aligned lines: "expected  1", "got       nan".
-  std::vector<std::string> hints;    // Sentences: "This case conforms under pad_output = unwritten."
-  std::string original_size;         // "5 requests, 83 tokens, 96 channels"
+  std::vector<std::string> hints;  // Sentences: "This case conforms under pad_output = unwritten."
+  std::string original_size;       // "5 requests, 83 tokens, 96 channels"
   std::string shrunk_size;
   std::vector<ShownStep> steps;
   int failing_step = 0;
@@ -86,8 +86,8 @@ struct KernelResult {
   std::int64_t failing_cases = 0;
   std::map<std::string, std::int64_t> refusals;  // Valid cases that were refused, by cause.
   std::int64_t owed_elements = 0;
-  std::int64_t judged_elements = 0;  // Owed and not unspecified.
-  std::int64_t sharp_elements = 0;   // Exact, or bounded below a tenth of their row's RMS.
+  std::int64_t judged_elements = 0;   // Owed and not unspecified.
+  std::int64_t sharp_elements = 0;    // Exact, or bounded below a tenth of their row's RMS.
   double worst_error_over_bound = 0;  // Over the cases that passed.
   std::vector<CheckTally> checks;
 };

@@ -15,7 +15,8 @@ const T* find_by(const std::vector<T>& items, const Key& key, Member member) {
   return found == items.end() ? nullptr : &*found;
 }
 
-Parameter tensor(std::string name, Direction direction, TypeSet types, std::vector<Extent> extents) {
+Parameter tensor(std::string name, Direction direction, TypeSet types,
+                 std::vector<Extent> extents) {
   return {.name = std::move(name),
           .direction = direction,
           .types = types,

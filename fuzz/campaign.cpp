@@ -20,7 +20,8 @@ constexpr std::int64_t kBatchBytes = 4 << 20;
 
 // One kernel's share of the run. Chunks finish in any order, and enter the ledger in their own.
 struct Track {
-  Track(Entrant from, CheckSet wanted) : entrant(std::move(from)), ledger(*entrant.kernel, wanted) {}
+  Track(Entrant from, CheckSet wanted)
+      : entrant(std::move(from)), ledger(*entrant.kernel, wanted) {}
 
   Entrant entrant;
 
@@ -42,8 +43,8 @@ struct Track {
 
 class Campaign {
  public:
-  Campaign(std::vector<Entrant> entrants, CheckSet wanted, const Budget& budget, const Listener& listener,
-           const std::atomic<bool>& stop)
+  Campaign(std::vector<Entrant> entrants, CheckSet wanted, const Budget& budget,
+           const Listener& listener, const std::atomic<bool>& stop)
       : budget_(budget), listener_(listener), stop_(stop) {
     for (Entrant& entrant : entrants) tracks_.emplace_back(std::move(entrant), wanted);
     if (budget.time) deadline_ = Clock::now() + duration_cast<Clock::duration>(*budget.time);
@@ -87,7 +88,8 @@ class Campaign {
 
   bool is_ready(const Track& track) const {
     const std::int64_t pending = track.next_index - track.entered_index;
-    return !track.is_done && track.cases + pending < budget_.cases && track.next_index < budget_.draws &&
+    return !track.is_done && track.cases + pending < budget_.cases &&
+           track.next_index < budget_.draws &&
            !(track.entrant.driver->is_guided() && track.chunks_out > 0);
   }
 
@@ -145,10 +147,12 @@ class Campaign {
       return !last.mismatch || !last.mismatch->ends_worker();
     };
     // The first chunk always runs, so that the shortest run judges something.
-    for (std::int64_t index = first; index < end && !stop_ && (first == 0 || !is_out_of_time()); ++index) {
+    for (std::int64_t index = first; index < end && !stop_ && (first == 0 || !is_out_of_time());
+         ++index) {
       Trial trial = driver.trial(index);
       const std::int64_t more = trial.drawn.placed_bytes();
-      const bool overflows = bytes + more > kBatchBytes || steps + trial.drawn.steps.size() > kMaxSteps;
+      const bool overflows =
+          bytes + more > kBatchBytes || steps + trial.drawn.steps.size() > kMaxSteps;
       if (!batch.empty() && overflows && !flush()) return records;
       records.push_back({trial.drawn.fingerprint(), trial.twists, trial.is_production});
       bytes += more;
@@ -211,8 +215,9 @@ class Campaign {
 
 }  // namespace
 
-void run_campaign(Worker& first, std::vector<Entrant> entrants, CheckSet wanted, const Budget& budget,
-                  const Listener& listener, const std::atomic<bool>& stop, Results& results) {
+void run_campaign(Worker& first, std::vector<Entrant> entrants, CheckSet wanted,
+                  const Budget& budget, const Listener& listener, const std::atomic<bool>& stop,
+                  Results& results) {
   Campaign campaign(std::move(entrants), wanted, budget, listener, stop);
   campaign.run(first);
   campaign.collect(results);

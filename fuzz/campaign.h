@@ -36,7 +36,8 @@ struct Listener {
 
 // Adds to the kernels and findings of `results`. `first` is the calling thread's worker. Once
 // `stop` is set, the run ends with what it has.
-void run_campaign(Worker& first, std::vector<Entrant> entrants, CheckSet wanted, const Budget& budget,
-                  const Listener& listener, const std::atomic<bool>& stop, Results& results);
+void run_campaign(Worker& first, std::vector<Entrant> entrants, CheckSet wanted,
+                  const Budget& budget, const Listener& listener, const std::atomic<bool>& stop,
+                  Results& results);
 
 }  // namespace tightlane

@@ -20,10 +20,12 @@ class PropertyDriver : public Driver {
   Trial trial(std::int64_t index) override {
     if (index < std::ssize(golden_)) return golden_[index];
     index -= std::ssize(golden_);
-    if (std::optional<Trial> production = setup_.production_trial(index)) return std::move(*production);
+    if (std::optional<Trial> production = setup_.production_trial(index))
+      return std::move(*production);
     // Every other case, so that a short run has some of each kind.
     const bool sweeps = index % 2 == 0 && index / 2 < kSweepCases;
-    return setup_.generator.draw(setup_.choices_for(index), {.sweep = sweeps ? static_cast<int>(index / 2) : -1});
+    return setup_.generator.draw(setup_.choices_for(index),
+                                 {.sweep = sweeps ? static_cast<int>(index / 2) : -1});
   }
 
  private:
@@ -55,7 +57,8 @@ std::vector<Trial> DriverSetup::stored_trials(const std::filesystem::path& direc
 std::vector<std::uint8_t> DriverSetup::choices_for(std::int64_t index) const {
   static const auto words = rc::gen::container<std::vector<std::uint64_t>>(
       kChoiceBytes / sizeof(std::uint64_t), rc::gen::arbitrary<std::uint64_t>());
-  const rc::Random random(rc::Random::Key{seed, Hash().add(kernel.name).value(), std::uint64_t(index), 0});
+  const rc::Random random(
+      rc::Random::Key{seed, Hash().add(kernel.name).value(), std::uint64_t(index), 0});
   // At its nominal size RapidCheck gives whole random words.
   const std::vector<std::uint64_t> drawn = words(random, rc::kNominalSize).value();
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(drawn.data());
@@ -64,7 +67,8 @@ std::vector<std::uint8_t> DriverSetup::choices_for(std::int64_t index) const {
 
 std::optional<Trial> DriverSetup::production_trial(std::int64_t index) const {
   const int count = generator.production_trials();
-  const std::int64_t spacing = std::clamp<std::int64_t>(cases / 4 / std::max(count, 1), 1, kProductionSpacing);
+  const std::int64_t spacing =
+      std::clamp<std::int64_t>(cases / 4 / std::max(count, 1), 1, kProductionSpacing);
   const std::int64_t offset = index - std::min(cases / 2, kCasesBeforeProduction);
   if (offset < 0 || offset % spacing != 0 || offset / spacing >= count) return std::nullopt;
   return generator.draw_production(static_cast<int>(offset / spacing), choices_for(index));
@@ -74,6 +78,8 @@ std::unique_ptr<Driver> property_driver(DriverSetup setup, bool with_golden) {
   return std::make_unique<PropertyDriver>(std::move(setup), with_golden);
 }
 
-std::unique_ptr<Driver> replay_driver(Trial trial) { return std::make_unique<ReplayDriver>(std::move(trial)); }
+std::unique_ptr<Driver> replay_driver(Trial trial) {
+  return std::make_unique<ReplayDriver>(std::move(trial));
+}
 
 }  // namespace tightlane

@@ -17,14 +17,18 @@ constexpr std::chrono::minutes kMutatorPatience{1};
 void count_features(const Trial& trial, const Verdict& verdict, std::span<std::uint8_t> counters) {
   const auto count = [&](const Hash& feature) { counters[feature.value() % counters.size()] = 1; };
   count(Hash().add(trial.twists.to_ullong()));
-  count(Hash().add("error").add(static_cast<int>(8 * std::min(verdict.accuracy.worst_error_over_bound, 1.0))));
+  count(Hash().add("error").add(
+      static_cast<int>(8 * std::min(verdict.accuracy.worst_error_over_bound, 1.0))));
   for (const Argument& argument : trial.drawn.steps.back().call.arguments) {
     const Tensor* tensor = argument.tensor();
     if (tensor == nullptr) continue;
     count(Hash().add(argument.name).add(name_of(tensor->dtype())));
     for (int axis = 0; axis < tensor->rank(); ++axis) {
       const auto length = static_cast<std::uint64_t>(tensor->shape()[axis]);
-      count(Hash().add(argument.name).add(axis).add(2 * std::bit_width(length) + (length % 8 == 0 ? 1 : 0)));
+      count(Hash()
+                .add(argument.name)
+                .add(axis)
+                .add(2 * std::bit_width(length) + (length % 8 == 0 ? 1 : 0)));
     }
   }
 }
@@ -63,8 +67,9 @@ class FuzzDriver : public Driver {
     if (is_proposed_) answer_proposal();
     // A failing case is a finding, and has its own file.
     if (!corpus_.empty() && note_novelty() && is_proposed_ && !verdict.mismatch) {
-      save_case(last_.drawn, corpus_ / last_.drawn.op /
-                                 fmt::format("{:016x}{}", last_.drawn.fingerprint(), kCaseExtension));
+      save_case(last_.drawn,
+                corpus_ / last_.drawn.op /
+                    fmt::format("{:016x}{}", last_.drawn.fingerprint(), kCaseExtension));
     }
   }
 
@@ -73,16 +78,19 @@ class FuzzDriver : public Driver {
 
   void await_proposal() {
     if (!mutator_) {
-      const std::uint64_t seed = Hash().add(setup_.seed).add(setup_.kernel.name).value() % INT32_MAX + 1;
-      mutator_.emplace(home_directory() / "mutator",
-                       std::vector<std::string>{
-                           fmt::format("-seed={}", seed), fmt::format("-max_len={}", kChoiceBytes),
-                           // Its target never fails, and pauses while other kernels have their turn.
-                           "-timeout=0", "-report_slow_units=2000000000", "-rss_limit_mb=0",
-                           "-handle_int=0", "-handle_term=0", "-verbosity=0"},
-                       memory_);
+      const std::uint64_t seed =
+          Hash().add(setup_.seed).add(setup_.kernel.name).value() % INT32_MAX + 1;
+      mutator_.emplace(
+          home_directory() / "mutator",
+          std::vector<std::string>{
+              fmt::format("-seed={}", seed), fmt::format("-max_len={}", kChoiceBytes),
+              // Its target never fails, and pauses while other kernels have their turn.
+              "-timeout=0", "-report_slow_units=2000000000", "-rss_limit_mb=0", "-handle_int=0",
+              "-handle_term=0", "-verbosity=0"},
+          memory_);
     }
-    if (mutator_->await_turn(kMutatorPatience) != Child::Reply::kDone) throw Error("libFuzzer stopped");
+    if (mutator_->await_turn(kMutatorPatience) != Child::Reply::kDone)
+      throw Error("libFuzzer stopped");
   }
 
   void answer_proposal() {

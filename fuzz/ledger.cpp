@@ -20,8 +20,11 @@ bool Ledger::enter(const Record& record) {
   const bool is_new = seen_.insert(record.fingerprint).second;
   if (!is_new && !verdict.mismatch) return false;
   if (verdict.refusal && !verdict.mismatch) {
-    const bool has_room = result_.refusals.size() < kMostRefusalCauses || result_.refusals.contains(*verdict.refusal);
-    ++result_.refusals[!has_room ? "other causes" : verdict.refusal->empty() ? "no cause given" : *verdict.refusal];
+    const bool has_room =
+        result_.refusals.size() < kMostRefusalCauses || result_.refusals.contains(*verdict.refusal);
+    ++result_.refusals[!has_room                  ? "other causes"
+                       : verdict.refusal->empty() ? "no cause given"
+                                                  : *verdict.refusal];
     return false;
   }
   if (is_new) {
@@ -30,7 +33,8 @@ bool Ledger::enter(const Record& record) {
     for (std::size_t index = 0; index < all_checks().size(); ++index) {
       const Check& check = *all_checks()[index];
       const bool judged_nothing = check.name == "values" && verdict.accuracy.judged == 0;
-      check_cases_.at(index) += (check.twist != nullptr ? record.twists[index] : !judged_nothing) ? 1 : 0;
+      check_cases_.at(index) +=
+          (check.twist != nullptr ? record.twists[index] : !judged_nothing) ? 1 : 0;
     }
   }
   Accuracy accuracy = verdict.accuracy;
@@ -44,10 +48,13 @@ bool Ledger::enter(const Record& record) {
   failure_weight_ += weight_of(mismatch);
   const Call& call = failure.failing.steps[mismatch.step].call;
   const std::string argument = mismatch.argument >= 0 ? call.arguments[mismatch.argument].name : "";
-  return failure_kinds_.size() < kMostShrinks && failure_kinds_.emplace(mismatch.symptom, argument).second;
+  return failure_kinds_.size() < kMostShrinks &&
+         failure_kinds_.emplace(mismatch.symptom, argument).second;
 }
 
-bool Ledger::enter_finding(const Finding& finding) { return failed_checks_.insert(finding.check).second; }
+bool Ledger::enter_finding(const Finding& finding) {
+  return failed_checks_.insert(finding.check).second;
+}
 
 bool Ledger::has_failed_enough() const { return failure_weight_ >= kEnoughFailures; }
 
@@ -62,12 +69,14 @@ KernelResult Ledger::result() const {
   result.worst_error_over_bound = accuracy_.worst_error_over_bound;
   for (std::size_t index = 0; index < all_checks().size(); ++index) {
     const Check& check = *all_checks()[index];
-    CheckTally& tally = result.checks.emplace_back(CheckTally{std::string(check.name), check_cases_.at(index)});
+    CheckTally& tally =
+        result.checks.emplace_back(CheckTally{std::string(check.name), check_cases_.at(index)});
     if (failed_checks_.contains(tally.check)) tally.cases = std::max<std::int64_t>(tally.cases, 1);
     if (tally.cases > 0) continue;
     tally.not_run_because = check.obstacle_for(kernel_);
     if (tally.not_run_because.empty()) {
-      tally.not_run_because = wanted_[index] ? "no case of this run was judged for it" : "it was not asked for";
+      tally.not_run_because =
+          wanted_[index] ? "no case of this run was judged for it" : "it was not asked for";
     }
   }
   return result;

@@ -40,7 +40,9 @@ const Lane& Batch::lane_of_token(std::int64_t token) const {
   return found == lanes.end() ? tail : *found;
 }
 
-std::int64_t Batch::padded_requests() const { return std::ranges::count(lanes, true, &Lane::padded); }
+std::int64_t Batch::padded_requests() const {
+  return std::ranges::count(lanes, true, &Lane::padded);
+}
 
 Convention pad_slot_convention(std::string name) {
   return {std::move(name), {"negative", "minus_one", "null_block", "nonpositive", "sink", "none"}};
@@ -130,7 +132,8 @@ bool has_declared_padding_form(const BoundCall& bound) {
   }
   if (batch.tail.tokens > 0) return false;
   if (form == "dummy_request") return batch.padded_requests() <= 1;
-  return std::ranges::all_of(lanes, [&](const Lane& lane) { return lane.tokens == lanes[0].tokens; });
+  return std::ranges::all_of(lanes,
+                             [&](const Lane& lane) { return lane.tokens == lanes[0].tokens; });
 }
 
 }  // namespace tightlane

@@ -74,8 +74,9 @@ void BoundCall::bind(const Parameter& parameter, const Value& value) {
     }
   } else if (const auto* tensor = std::get_if<Tensor>(&value)) {
     if (tensor->has_contents() == (parameter.direction == Direction::kOut)) {
-      malformation_ = fmt::format("{} {}", parameter.name,
-                                  tensor->has_contents() ? "is an output with data" : "has no data");
+      malformation_ =
+          fmt::format("{} {}", parameter.name,
+                      tensor->has_contents() ? "is an output with data" : "has no data");
     }
     bind_type(parameter, *tensor);
     if (!rank_fits(parameter, *tensor)) return;

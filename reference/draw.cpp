@@ -16,7 +16,7 @@ constexpr int kSweptSizes = 7;
 
 // For the product of a case's sizes. Most faults show in small cases, and those are quick.
 constexpr std::array<double, 16> kBudgets{16,  16,  32,  64,   64,   64,   128,  256,
-                                                256, 512, 512, 1024, 2048, 4096, 8192, 32768};
+                                          256, 512, 512, 1024, 2048, 4096, 8192, 32768};
 
 template <typename List>
 auto pick(Choices& choices, const List& list) {
@@ -101,7 +101,8 @@ std::int64_t Draw::size(std::string_view name, std::int64_t least, std::int64_t 
 
 std::int64_t Draw::requests(std::int64_t most) {
   const std::int64_t count = production() ? aim_.requests : size("requests", 0, most);
-  if (const Axis* axis = contract_.schema.axis_with(AxisRole::kRequest)) set_size(axis->name, count);
+  if (const Axis* axis = contract_.schema.axis_with(AxisRole::kRequest))
+    set_size(axis->name, count);
   return count;
 }
 
@@ -121,7 +122,8 @@ bool Draw::chance(std::string_view name, std::int64_t one_in) {
 bool Draw::include(std::string_view name, std::int64_t one_in) {
   std::optional<bool>& included = decided(name).included;
   if (!included) {
-    included = !contract_.schema.parameter(name)->is_optional || (takes(name) && chance(name, one_in));
+    included =
+        !contract_.schema.parameter(name)->is_optional || (takes(name) && chance(name, one_in));
   }
   return *included;
 }
@@ -164,7 +166,8 @@ Tensor* Draw::tensor(std::string_view name) {
     Shape shape;
     for (const Extent& extent : parameter.extents) {
       shape.push_back(extent.constant);
-      for (const auto& axis : extent.axes) shape.back() += sizes_[contract_.schema.axis_index(axis)];
+      for (const auto& axis : extent.axes)
+        shape.back() += sizes_[contract_.schema.axis_index(axis)];
     }
     if (decided(name).lacks_last_axis) shape.pop_back();
     const auto make = parameter.direction == Direction::kOut ? Tensor::output : Tensor::zeros;
@@ -177,7 +180,8 @@ void Draw::data(std::string_view name, double scale, int fills) {
   Tensor* made = tensor(name);
   if (made == nullptr) return;
   // Two extra draws give the bell: it is what most inputs look like.
-  const std::int64_t style = production() ? 0 : std::max<std::int64_t>(choices_.below(fills + 2) - 2, 0);
+  const std::int64_t style =
+      production() ? 0 : std::max<std::int64_t>(choices_.below(fills + 2) - 2, 0);
   fill(*made, static_cast<Fill>(style), scale, random_);
 }
 
@@ -187,7 +191,8 @@ void Draw::values(std::string_view name, const std::function<double()>& next) {
 
 void Draw::pack(std::int64_t requests, std::int64_t longest) {
   const Parameter& offsets = *contract_.schema.parameter_with(Role::kOffsets);
-  const bool uniform = production() || convention("query_padding") == "uniform" || choices_.one_in(4);
+  const bool uniform =
+      production() || convention("query_padding") == "uniform" || choices_.one_in(4);
   const bool skewed = choices_.one_in(4);
   std::vector<double> starts{0};
   for (std::int64_t request = 0; request < requests; ++request) {

@@ -166,9 +166,9 @@ Request::Request(const BoundCall& bound, Ownership& ownership, Fates* fates)
       ownership_(ownership),
       fates_(fates),
       accumulator_(rounding_of(bound.contract().precision.accumulator)),
-      intermediate_(coarser(
-          accumulator_, rounding_of(bound.contract().precision.intermediate.value_or(bound.act())))) {
-}
+      intermediate_(
+          coarser(accumulator_,
+                  rounding_of(bound.contract().precision.intermediate.value_or(bound.act())))) {}
 
 Part Request::operator[](std::string_view name) {
   Part part(*this, call().index_of(name));

@@ -61,7 +61,8 @@ double copy_ceiling(Worker& worker, const Kernel& any) {
   for (std::int64_t done = 0; done < bytes; done += placed.bytes) {
     program.copy(source + done, placed.image, placed.bytes);
   }
-  for (int repeat = 0; repeat <= kGpuRepeats; ++repeat) program.copy(target, source, bytes).timed = repeat > 0;
+  for (int repeat = 0; repeat <= kGpuRepeats; ++repeat)
+    program.copy(target, source, bytes).timed = repeat > 0;
   return 2 * static_cast<double>(bytes) / median_seconds(worker, program, any);
 }
 
@@ -76,7 +77,8 @@ Timing time_kernel(Worker& worker, const Kernel& kernel, const Production& shape
 
   std::int64_t launches = 1;
   if (kernel.schema().on_host) {
-    for (int repeat = 0; repeat < kGpuRepeats; ++repeat) program.call(placed, placed.image).timed = true;
+    for (int repeat = 0; repeat < kGpuRepeats; ++repeat)
+      program.call(placed, placed.image).timed = true;
   } else {
     if (on_gpu) launches = std::clamp<std::int64_t>(kGpuWorkingSet / placed.bytes, 2, kMostCopies);
     std::vector<std::int64_t> images(launches);

@@ -8,12 +8,12 @@
 namespace tightlane {
 namespace {
 
-constexpr std::array kChecks{&kValues,    &kFootprint, &kSpecials, &kPadding, &kPoison, &kIsolation,
-                             &kRepeat,    &kLayout,    &kReplay,   &kReject,  &kCrash};
+constexpr std::array kChecks{&kValues, &kFootprint, &kSpecials, &kPadding, &kPoison, &kIsolation,
+                             &kRepeat, &kLayout,    &kReplay,   &kReject,  &kCrash};
 
 // When several twists survive shrinking, the one that says most about the fault names it.
-constexpr std::array kByPrecedence{&kReject, &kReplay,    &kRepeat,   &kLayout, &kPadding,  &kPoison,
-                                   &kIsolation, &kSpecials, &kCrash,  &kFootprint};
+constexpr std::array kByPrecedence{&kReject, &kReplay,    &kRepeat,   &kLayout, &kPadding,
+                                   &kPoison, &kIsolation, &kSpecials, &kCrash,  &kFootprint};
 
 }  // namespace
 
@@ -31,7 +31,8 @@ std::span<const Check* const> all_checks() { return kChecks; }
 
 int check_index(std::string_view name) {
   const auto* found = std::ranges::find(kChecks, name, &Check::name);
-  if (found == kChecks.end()) throw Error("`{}` is not a check; `tightlane list checks` names them", name);
+  if (found == kChecks.end())
+    throw Error("`{}` is not a check; `tightlane list checks` names them", name);
   return static_cast<int>(found - kChecks.begin());
 }
 

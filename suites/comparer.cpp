@@ -37,7 +37,8 @@ CellState Comparer::miss(const Span& span, std::int64_t index, Mismatch mismatch
   return unwritten ? CellState::kUnwritten : CellState::kWrong;
 }
 
-bool Comparer::near(const Span& span, const double* value, const double* below, const double* above) {
+bool Comparer::near(const Span& span, const double* value, const double* below,
+                    const double* above) {
   const Format& format = format_of(tensor_of(span).dtype());
   reals_.resize(span.count);
   load_reals(tensor_of(span).dtype(), observed(span), span.count, reals_.data());
@@ -65,7 +66,8 @@ bool Comparer::near(const Span& span, const double* value, const double* below, 
       cell.state = CellState::kUnspecified;
       --row.judged;
     }
-    if (!conforms) cell.state = miss(span, index, {.expected = cell.expected, .bound = slack > 0 ? bound : 0});
+    if (!conforms)
+      cell.state = miss(span, index, {.expected = cell.expected, .bound = slack > 0 ? bound : 0});
     if (witness_) witness_(span.argument, span.begin + index, cell);
   }
   row.judged += span.count;
@@ -85,8 +87,9 @@ void Comparer::exact(const Span& span, const Code* codes, Match match, std::stri
     const bool both_nan = std::isnan(cell.expected) && std::isnan(cell.got);
     if (codes_[index] != codes[index] && !(match == Match::kAnyNaN && both_nan)) {
       cell.error_over_bound = kInfinity;
-      cell.state = miss(span, index,
-                        {.expected = cell.expected, .expected_code = codes[index], .note = std::string(note)});
+      cell.state = miss(
+          span, index,
+          {.expected = cell.expected, .expected_code = codes[index], .note = std::string(note)});
     }
     if (witness_) witness_(span.argument, span.begin + index, cell);
   }

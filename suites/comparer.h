@@ -18,7 +18,8 @@ class Comparer : public Fates {
   Comparer(const Step& step, const Observation& observation, Witness witness = {})
       : step_(step), observation_(observation), witness_(std::move(witness)) {}
 
-  bool near(const Span& span, const double* value, const double* below, const double* above) override;
+  bool near(const Span& span, const double* value, const double* below,
+            const double* above) override;
   void exact(const Span& span, const Code* codes, Match match, std::string_view note) override;
   void unspecified(const Span& span) override;
   void broken(const Span& span, std::string rule) override;

@@ -17,8 +17,9 @@ std::string describe_element(const Contract& contract, const Call& call, const M
   const DType dtype = argument.tensor()->dtype();
   Shape position = argument.tensor()->position_of(mismatch.element);
   if (mismatch.symptom == Symptom::kBrokenRule) position.pop_back();  // Rules are of rows.
-  const std::string element = fmt::format(
-      "{}[{}]", argument.name, show_position(contract.schema, batch ? &*batch : nullptr, argument, position));
+  const std::string element =
+      fmt::format("{}[{}]", argument.name,
+                  show_position(contract.schema, batch ? &*batch : nullptr, argument, position));
   const std::string got = show_element(mismatch.got, dtype);
   std::string expected = mismatch.expected_code ? show_element(*mismatch.expected_code, dtype)
                                                 : show_number(mismatch.expected, dtype);
@@ -30,7 +31,8 @@ std::string describe_element(const Contract& contract, const Call& call, const M
       return fmt::format("{} is {}, but the same inputs gave {} in step {}", element, got, expected,
                          mismatch.other_step + 1);
     case Symptom::kUnwritten:
-      if (argument.tensor()->has_contents()) return fmt::format("{} is still {}, not {}", element, got, expected);
+      if (argument.tensor()->has_contents())
+        return fmt::format("{} is still {}, not {}", element, got, expected);
       return fmt::format("{} was not written; it should be {}", element, expected);
     case Symptom::kStray:
       return fmt::format("{} became {}, but must not change", element, got);
@@ -43,8 +45,9 @@ std::vector<std::string> details_of(const Call& call, const Mismatch& mismatch) 
   std::vector<std::string> lines;
   if (mismatch.element >= 0 && mismatch.symptom != Symptom::kBrokenRule) {
     const DType dtype = call.arguments[mismatch.argument].tensor()->dtype();
-    lines.push_back("expected  " + (mismatch.expected_code ? show_code(*mismatch.expected_code, dtype)
-                                                           : show_number(mismatch.expected, dtype)));
+    lines.push_back("expected  " + (mismatch.expected_code
+                                        ? show_code(*mismatch.expected_code, dtype)
+                                        : show_number(mismatch.expected, dtype)));
     lines.push_back("got       " + show_code(mismatch.got, dtype));
     const bool is_bounded = mismatch.bound > 0 && std::isfinite(mismatch.expected);
     lines.push_back("bound     " + (is_bounded ? fmt::format("{:.2g}", mismatch.bound) : "exact"));
@@ -70,7 +73,8 @@ bool conforms_under(Kernel kernel, Contract other, const Failure& failure) {
 std::vector<std::string> hints_for(const Kernel& kernel, const Failure& failure) {
   std::vector<std::string> hints;
   if (!failure.recurs) {
-    hints.emplace_back("It did not fail again in a new process, so it may be a race or depend on earlier calls.");
+    hints.emplace_back(
+        "It did not fail again in a new process, so it may be a race or depend on earlier calls.");
   }
   const Contract& contract = kernel.contract;
   for (const Convention& convention : contract.schema.conventions) {
@@ -78,16 +82,19 @@ std::vector<std::string> hints_for(const Kernel& kernel, const Failure& failure)
     for (const std::string& value : convention.values) {
       Conventions others = contract.conventions;
       others[convention.name] = value;
-      if (conforms_under(kernel, {*contract.op, others, contract.precision}, failure)) fitting.push_back(value);
+      if (conforms_under(kernel, {*contract.op, others, contract.precision}, failure))
+        fitting.push_back(value);
     }
     if (fitting.empty()) continue;
-    hints.push_back(fmt::format("This case conforms under {} = {}; the kernel declares {}.", convention.name,
-                                fmt::join(fitting, " or "), contract.convention(convention.name)));
+    hints.push_back(fmt::format("This case conforms under {} = {}; the kernel declares {}.",
+                                convention.name, fmt::join(fitting, " or "),
+                                contract.convention(convention.name)));
   }
   for (const DType dtype : {DType::kFloat16, DType::kBFloat16}) {
     const Precision coarser{contract.precision.accumulator, dtype};
     if (!conforms_under(kernel, {*contract.op, contract.conventions, coarser}, failure)) continue;
-    hints.push_back(fmt::format("This case conforms if intermediates round to {}.", name_of(dtype)));
+    hints.push_back(
+        fmt::format("This case conforms if intermediates round to {}.", name_of(dtype)));
     break;
   }
   return hints;
@@ -101,7 +108,8 @@ std::vector<ShownStep> steps_of(const Schema& schema, const Case& shown) {
     for (const Parameter& parameter : schema.parameters) {
       const std::string& name = parameter.name;
       if (!step.call.has(name)) continue;
-      if (&step.call != &first && first.has(name) && first.value(name) == step.call.value(name)) continue;
+      if (&step.call != &first && first.has(name) && first.value(name) == step.call.value(name))
+        continue;
       const Tensor* tensor = step.call.find_tensor(name);
       listed.arguments.push_back(
           {name, tensor != nullptr ? show_type(*tensor) : "", show_values(step.call.value(name))});
@@ -109,15 +117,18 @@ std::vector<ShownStep> steps_of(const Schema& schema, const Case& shown) {
     if (step.dead_fill != kDefaultDeadFill) {
       listed.arguments.push_back({"(dead bytes)", "", fmt::format("0x{:02X}", step.dead_fill)});
     }
-    if (step.schedule != 0) listed.arguments.push_back({"(schedule)", "", std::to_string(step.schedule)});
+    if (step.schedule != 0)
+      listed.arguments.push_back({"(schedule)", "", std::to_string(step.schedule)});
   }
   return steps;
 }
 
 }  // namespace
 
-std::string describe_mismatch(const Contract& contract, const Case& failing, const Mismatch& mismatch) {
-  if (mismatch.element >= 0) return describe_element(contract, failing.steps[mismatch.step].call, mismatch);
+std::string describe_mismatch(const Contract& contract, const Case& failing,
+                              const Mismatch& mismatch) {
+  if (mismatch.element >= 0)
+    return describe_element(contract, failing.steps[mismatch.step].call, mismatch);
   switch (mismatch.symptom) {
     case Symptom::kStray:
       return "the kernel writes " + mismatch.note;
@@ -138,18 +149,19 @@ std::string describe_mismatch(const Contract& contract, const Case& failing, con
 
 Finding describe(const Kernel& kernel, const Failure& original, const Failure& shrunk) {
   const Mismatch& mismatch = shrunk.mismatch;
-  return {.op = kernel.schema().name,
-          .kernel = kernel.name,
-          .defect = kernel.module.defect,
-          .check = std::string(check_that_explains(Evidence(kernel, shrunk.failing, mismatch)).name),
-          .message = describe_mismatch(kernel.contract, shrunk.failing, mismatch),
-          .details = details_of(shrunk.failing.steps[mismatch.step].call, mismatch),
-          .hints = hints_for(kernel, shrunk),
-          .original_size = show_size(kernel.contract, original.failing, original.mismatch.step),
-          .shrunk_size = show_size(kernel.contract, shrunk.failing, mismatch.step),
-          .steps = steps_of(kernel.schema(), shrunk.failing),
-          .failing_step = mismatch.step,
-          .heat_map = heat_map_of(kernel, shrunk)};
+  return {
+      .op = kernel.schema().name,
+      .kernel = kernel.name,
+      .defect = kernel.module.defect,
+      .check = std::string(check_that_explains(Evidence(kernel, shrunk.failing, mismatch)).name),
+      .message = describe_mismatch(kernel.contract, shrunk.failing, mismatch),
+      .details = details_of(shrunk.failing.steps[mismatch.step].call, mismatch),
+      .hints = hints_for(kernel, shrunk),
+      .original_size = show_size(kernel.contract, original.failing, original.mismatch.step),
+      .shrunk_size = show_size(kernel.contract, shrunk.failing, mismatch.step),
+      .steps = steps_of(kernel.schema(), shrunk.failing),
+      .failing_step = mismatch.step,
+      .heat_map = heat_map_of(kernel, shrunk)};
 }
 
 }  // namespace tightlane

@@ -52,7 +52,8 @@ Examination examine(Worker& worker, const Kernel& kernel, const Case& alone) {
   return conclude(kernel, alone, std::move(execute(worker, kernel, {&alone, 1}).front()));
 }
 
-std::vector<Examination> examine(Worker& worker, const Kernel& kernel, std::span<const Case> batch) {
+std::vector<Examination> examine(Worker& worker, const Kernel& kernel,
+                                 std::span<const Case> batch) {
   std::vector<Outcome> outcomes = execute(worker, kernel, batch);
   if (batch.size() > 1 && outcomes.front().death) {
     return after_death(worker, kernel, batch, outcomes.front());

@@ -34,7 +34,8 @@ Trial Generator::twisted(Call call, Choices& choices, bool twists) const {
   // NaN shows an output that is read, but hides one where NaN is due, so the sentinel varies.
   constexpr std::array<std::uint8_t, 3> kSentinels{kDefaultSentinel, 0x7B, 0xA5};
   Trial trial{{.op = kernel_.schema().name}};
-  trial.drawn.steps.push_back({.call = std::move(call), .sentinel = kSentinels.at(choices.below(3))});
+  trial.drawn.steps.push_back(
+      {.call = std::move(call), .sentinel = kSentinels.at(choices.below(3))});
   const std::int64_t count = std::ssize(twists_);
   if (count == 0 || (!twists && allows_plain_)) return trial;
   const std::int64_t main = choices.below(count + (allows_plain_ ? 1 : 0));
@@ -43,7 +44,8 @@ Trial Generator::twisted(Call call, Choices& choices, bool twists) const {
     const bool joins = choices.one_in(12);
     Random random = choices.fork();
     if (position != main && !joins) continue;
-    trial.twists[twists_[position]] = all_checks()[twists_[position]]->twist(trial.drawn, kernel_, random);
+    trial.twists[twists_[position]] =
+        all_checks()[twists_[position]]->twist(trial.drawn, kernel_, random);
   }
   return trial;
 }
@@ -80,9 +82,11 @@ Trial Generator::draw_production(int index, std::span<const std::uint8_t> bytes)
   Choices choices(bytes);
   Aim aim = production_aim(shape);
   if (!is_full) {
-    aim.requests = 2 + choices.below(requests_within(shape, on_gpu_ ? kTwistedGpuBytes : kCpuProductionBytes / 4));
+    aim.requests = 2 + choices.below(requests_within(
+                           shape, on_gpu_ ? kTwistedGpuBytes : kCpuProductionBytes / 4));
   }
-  Trial trial = twisted(draw_call(kernel_.contract, kernel_.declaration, choices, aim), choices, !is_full);
+  Trial trial =
+      twisted(draw_call(kernel_.contract, kernel_.declaration, choices, aim), choices, !is_full);
   trial.is_production = true;
   return trial;
 }

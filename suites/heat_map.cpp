@@ -12,7 +12,8 @@ constexpr std::int64_t kWindow = 64;
 
 int shown_argument(const Schema& schema, const Call& call, const Mismatch& mismatch) {
   const auto has_elements = [&](int index) {
-    return index >= 0 && call.arguments[index].tensor() != nullptr && call.arguments[index].tensor()->size() > 0;
+    return index >= 0 && call.arguments[index].tensor() != nullptr &&
+           call.arguments[index].tensor()->size() > 0;
   };
   if (has_elements(mismatch.argument)) return mismatch.argument;
   for (const Parameter& parameter : schema.parameters) {
@@ -23,7 +24,8 @@ int shown_argument(const Schema& schema, const Call& call, const Mismatch& misma
 }
 
 std::int64_t window_start(std::int64_t centre, std::int64_t length) {
-  return std::clamp<std::int64_t>(centre - kWindow / 2, 0, std::max<std::int64_t>(length - kWindow, 0));
+  return std::clamp<std::int64_t>(centre - kWindow / 2, 0,
+                                  std::max<std::int64_t>(length - kWindow, 0));
 }
 
 std::string owner_of(const BoundCall& bound, const Batch& batch, const Ownership& ownership,
@@ -59,7 +61,8 @@ std::optional<HeatMap> heat_map_of(const Kernel& kernel, const Failure& failure)
   const bool has_columns = tensor.rank() > 1;
   HeatMap map{.argument = shown.name, .total_columns = has_columns ? tensor.shape().back() : 1};
   if (has_columns) map.column_axis = axis_noun(kernel.schema(), shown, tensor.rank() - 1);
-  const std::int64_t centre = argument == mismatch.argument ? std::max<std::int64_t>(mismatch.element, 0) : 0;
+  const std::int64_t centre =
+      argument == mismatch.argument ? std::max<std::int64_t>(mismatch.element, 0) : 0;
   map.total_rows = tensor.size() / map.total_columns;
   map.first_column = window_start(centre % map.total_columns, map.total_columns);
   map.columns = std::min(map.total_columns, kWindow);
@@ -82,7 +85,8 @@ std::optional<HeatMap> heat_map_of(const Kernel& kernel, const Failure& failure)
   const auto paint = [&](int of, std::int64_t element, const Cell& cell) {
     const std::int64_t row = element / map.total_columns - first_row;
     const std::int64_t column = element % map.total_columns - map.first_column;
-    if (of == argument && row >= 0 && row < std::ssize(map.rows) && column >= 0 && column < map.columns) {
+    if (of == argument && row >= 0 && row < std::ssize(map.rows) && column >= 0 &&
+        column < map.columns) {
       map.cells[row * map.columns + column] = cell;
     }
   };
@@ -102,9 +106,11 @@ std::optional<HeatMap> heat_map_of(const Kernel& kernel, const Failure& failure)
   for (std::int64_t row = 0; row < std::ssize(map.rows); ++row) {
     Shape position = tensor.position_of(row_start(row));
     if (has_columns) position.pop_back();
-    map.rows[row].label = show_position(kernel.schema(), batch ? &*batch : nullptr, shown, position);
+    map.rows[row].label =
+        show_position(kernel.schema(), batch ? &*batch : nullptr, shown, position);
     if (batch && !position.empty()) {
-      map.rows[row].owner = owner_of(bound, *batch, ownership, argument, position[0], row_start(row));
+      map.rows[row].owner =
+          owner_of(bound, *batch, ownership, argument, position[0], row_start(row));
     }
   }
   return map;

@@ -34,13 +34,15 @@ void for_each_run(const Tensor& tensor, const Visit& visit) {
 // The first of `count` bytes that is not `fill`, or `count`.
 std::int64_t first_other(const std::byte* bytes, std::int64_t count, std::uint8_t fill) {
   const std::byte due{fill};
-  if (count == 0 || (bytes[0] == due && std::memcmp(bytes, bytes + 1, count - 1) == 0)) return count;
+  if (count == 0 || (bytes[0] == due && std::memcmp(bytes, bytes + 1, count - 1) == 0))
+    return count;
   return std::find_if(bytes, bytes + count, [&](std::byte byte) { return byte != due; }) - bytes;
 }
 
 }  // namespace
 
-ImageLayout::ImageLayout(const Call& call) : offsets(call.arguments.size()), bytes(wire::kAlignment) {
+ImageLayout::ImageLayout(const Call& call)
+    : offsets(call.arguments.size()), bytes(wire::kAlignment) {
   for (std::size_t index = 0; index < offsets.size(); ++index) {
     const Tensor* tensor = call.arguments[index].tensor();
     if (tensor == nullptr) continue;
@@ -83,7 +85,8 @@ Observation::Observation(const Step& step, std::span<const std::byte> image)
   int previous = -1;
   // Damage between two tensors is blamed on the nearer.
   const auto check_up_to = [&](std::int64_t end, int next) {
-    const std::int64_t at = checked + first_other(image.data() + checked, end - checked, step.dead_fill);
+    const std::int64_t at =
+        checked + first_other(image.data() + checked, end - checked, step.dead_fill);
     if (at == end || damage_) return;
     const int nearest = previous < 0 || (next >= 0 && end - at < at - checked) ? next : previous;
     if (nearest >= 0) damage_ = {nearest, at - layout.offsets[nearest]};

@@ -34,7 +34,8 @@ class Observation {
   const std::optional<Damage>& damage() const { return damage_; }
 
   // The first element of [begin, end) that no longer holds what it did.
-  std::optional<std::int64_t> first_change(int argument, std::int64_t begin, std::int64_t end) const;
+  std::optional<std::int64_t> first_change(int argument, std::int64_t begin,
+                                           std::int64_t end) const;
 
  private:
   const Step& step_;

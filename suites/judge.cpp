@@ -15,12 +15,13 @@ std::optional<Mismatch> first_stray_write(const JudgedStep& judged) {
       const auto element = judged.observation.first_change(argument, kept.begin, kept.end());
       if (!element) continue;
       const Code before = initial_code(*judged.step, *tensor, *element);
-      return Mismatch{.symptom = Symptom::kStray,
-                      .argument = argument,
-                      .element = *element,
-                      .got = load_code(tensor->dtype(), judged.observation.dense(argument), *element),
-                      .expected = decode(tensor->dtype(), before),
-                      .expected_code = before};
+      return Mismatch{
+          .symptom = Symptom::kStray,
+          .argument = argument,
+          .element = *element,
+          .got = load_code(tensor->dtype(), judged.observation.dense(argument), *element),
+          .expected = decode(tensor->dtype(), before),
+          .expected_code = before};
     }
   }
   const auto& damage = judged.observation.damage();
@@ -92,7 +93,8 @@ Verdict judge(const Kernel& kernel, const Case& judged, const Outcome& outcome) 
 }
 
 std::optional<Mismatch> judge_stored_outputs(const Case& golden) {
-  const Contract contract(op_named(golden.op), golden.conventions, {.intermediate = DType::kFloat32});
+  const Contract contract(op_named(golden.op), golden.conventions,
+                          {.intermediate = DType::kFloat32});
   for (int index = 0; index < std::ssize(golden.steps); ++index) {
     const Step& step = golden.steps[index];
     if (step.expected.arguments.empty()) continue;
@@ -101,7 +103,8 @@ std::optional<Mismatch> judge_stored_outputs(const Case& golden) {
       return Mismatch{.symptom = Symptom::kAccepted, .step = index, .note = validity.reason};
     }
     Step after = step;
-    for (const Argument& output : step.expected.arguments) after.call.set(output.name, output.value);
+    for (const Argument& output : step.expected.arguments)
+      after.call.set(output.name, output.value);
     const ImageLayout layout(after.call);
     std::vector<std::byte> image(layout.bytes);
     write_image(after, layout, image.data());

@@ -18,7 +18,8 @@ void check_arguments(const Schema& schema, const Declaration& declaration) {
   }
   std::vector<std::string> missing;
   for (const Parameter& parameter : schema.parameters) {
-    if (!parameter.is_optional && !declaration.takes(parameter.name)) missing.push_back(parameter.name);
+    if (!parameter.is_optional && !declaration.takes(parameter.name))
+      missing.push_back(parameter.name);
   }
   if (!missing.empty()) throw Error("it lacks the arguments {}", fmt::join(missing, ", "));
 }
@@ -33,7 +34,8 @@ Kernel declare_kernel(std::string name, int index, Module module, std::string_vi
     check_arguments(contract.schema, parsed);
     return {name, index, module, std::move(parsed), std::move(contract)};
   } catch (const std::exception& cause) {
-    throw Error("kernel {} of {} is declared wrongly: {}", name, module.path.string(), cause.what());
+    throw Error("kernel {} of {} is declared wrongly: {}", name, module.path.string(),
+                cause.what());
   }
 }
 
@@ -49,7 +51,8 @@ Validity admit(const Kernel& kernel, const Call& call) {
   }
   if (validity.standing == Standing::kRejected) {
     if (declared.validates) return validity;
-    return {Standing::kOutside, validity.reason + ", and the kernel does not say that it validates"};
+    return {Standing::kOutside,
+            validity.reason + ", and the kernel does not say that it validates"};
   }
   if (bound.has_act() && std::ranges::count(declared.dtypes, bound.act()) == 0) {
     return {Standing::kOutside, fmt::format("the kernel does not take {}", name_of(bound.act()))};

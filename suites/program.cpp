@@ -35,7 +35,8 @@ wire::Argument to_wire(const Argument& argument, std::int64_t offset) {
 
 }  // namespace
 
-Program::Program(Worker& worker, const Kernel& kernel) : worker_(worker), control_(worker.control()) {
+Program::Program(Worker& worker, const Kernel& kernel)
+    : worker_(worker), control_(worker.control()) {
   control_.kernel = kernel.index;
   control_.on_host = kernel.schema().on_host;
   control_.shared_bytes = control_.device_bytes = 0;

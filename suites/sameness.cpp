@@ -14,7 +14,8 @@ struct Result {
 
 std::span<const std::byte> bytes_of(const Call& call, const Span& span) {
   const Tensor& tensor = *call.arguments[span.argument].tensor();
-  return tensor.bytes().subspan(span.begin * tensor.element_bytes(), span.count * tensor.element_bytes());
+  return tensor.bytes().subspan(span.begin * tensor.element_bytes(),
+                                span.count * tensor.element_bytes());
 }
 
 // For each request, a hash of all that its result may depend on.
@@ -62,8 +63,9 @@ std::optional<Mismatch> compare(const Result& earlier, const Result& later) {
       // Zeros of either sign are equal, and so are all NaNs.
       const double expected_value = decode(dtype, expected);
       const double got_value = decode(dtype, got);
-      if (is_float(dtype) ? expected_value == got_value || (std::isnan(expected_value) && std::isnan(got_value))
-                          : expected == got) {
+      if (is_float(dtype)
+              ? expected_value == got_value || (std::isnan(expected_value) && std::isnan(got_value))
+              : expected == got) {
         continue;
       }
       return Mismatch{.symptom = Symptom::kDiffers,
@@ -89,8 +91,8 @@ std::optional<Mismatch> first_difference(const Kernel& kernel, std::span<const J
     const std::vector<Hash> causes = causes_of(kernel, step);
     const std::vector<Span>& writes = step.ownership.writes;
     for (auto first = writes.begin(); first != writes.end() && first->request != kNoRequest;) {
-      const auto end = std::find_if(first, writes.end(),
-                                    [&](const Span& span) { return span.request != first->request; });
+      const auto end = std::find_if(
+          first, writes.end(), [&](const Span& span) { return span.request != first->request; });
       const Result result{&step, {first, end}};
       const auto [earlier, is_new] = known.try_emplace(causes[first->request].value(), result);
       if (earlier->second.step != &step) {

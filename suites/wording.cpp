@@ -42,7 +42,8 @@ std::string show_number(double value, DType dtype) {
   if (std::isnan(value)) return "nan";
   if (dtype == DType::kFloat64) return fmt::format("{}", value);
   const auto narrow = static_cast<float>(value);
-  return std::isfinite(narrow) && narrow != 0 ? fmt::format("{}", narrow) : fmt::format("{:.8g}", value);
+  return std::isfinite(narrow) && narrow != 0 ? fmt::format("{}", narrow)
+                                              : fmt::format("{:.8g}", value);
 }
 
 std::string show_element(Code code, DType dtype) {
@@ -51,8 +52,8 @@ std::string show_element(Code code, DType dtype) {
 
 std::string show_code(Code code, DType dtype) {
   if (!is_float(dtype)) return show_element(code, dtype);
-  return fmt::format("{}  (0x{:0{}X})", show_element(code, dtype),
-                     static_cast<std::uint64_t>(code), 2 * format_of(dtype).bytes);
+  return fmt::format("{}  (0x{:0{}X})", show_element(code, dtype), static_cast<std::uint64_t>(code),
+                     2 * format_of(dtype).bytes);
 }
 
 std::string axis_noun(const Schema& schema, const Argument& argument, int axis) {
@@ -72,7 +73,8 @@ std::string show_position(const Schema& schema, const Batch* batch, const Argume
     if (axis == 0 && batch != nullptr && leading != nullptr && leading->role == AxisRole::kToken) {
       const Lane& lane = batch->lane_of_token(index);
       index -= lane.first_token;
-      noun = lane.request == kNoRequest ? "pad row" : fmt::format("request {}, {}", lane.request, noun);
+      noun = lane.request == kNoRequest ? "pad row"
+                                        : fmt::format("request {}, {}", lane.request, noun);
     }
     words.push_back(fmt::format("{} {}", noun, index));
   }
@@ -86,9 +88,11 @@ std::string show_lane(const Schema& schema, const Lane& lane) {
 }
 
 std::string show_type(const Tensor& tensor) {
-  std::string text = fmt::format("{} [{}]", name_of(tensor.dtype()), fmt::join(tensor.shape(), ", "));
+  std::string text =
+      fmt::format("{} [{}]", name_of(tensor.dtype()), fmt::join(tensor.shape(), ", "));
   const Placement& placement = tensor.placement();
-  if (!placement.gaps.empty()) text += fmt::format(", strides [{}]", fmt::join(tensor.strides(), ", "));
+  if (!placement.gaps.empty())
+    text += fmt::format(", strides [{}]", fmt::join(tensor.strides(), ", "));
   if (placement.offset != 0) text += fmt::format(", offset {}", placement.offset);
   return text;
 }
@@ -117,11 +121,14 @@ std::string show_size(const Contract& contract, const Case& shown, int step) {
   if (is_valid && schema.has_requests()) {
     const Batch batch(bound);
     parts.push_back(plural(std::ssize(batch.lanes), request_noun(schema)));
-    if (batch.padded_requests() > 0) parts.back() += fmt::format(" ({} padded)", batch.padded_requests());
+    if (batch.padded_requests() > 0)
+      parts.back() += fmt::format(" ({} padded)", batch.padded_requests());
   }
   for (const Axis& axis : schema.axes) {
-    const bool said = axis.role == AxisRole::kCapacity || (is_valid && axis.role == AxisRole::kRequest);
-    if (!said && bound.size(axis.name) > 0) parts.push_back(plural(bound.size(axis.name), axis.noun));
+    const bool said =
+        axis.role == AxisRole::kCapacity || (is_valid && axis.role == AxisRole::kRequest);
+    if (!said && bound.size(axis.name) > 0)
+      parts.push_back(plural(bound.size(axis.name), axis.noun));
   }
   if (parts.empty()) {
     std::int64_t elements = 0;

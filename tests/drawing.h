@@ -9,7 +9,8 @@ namespace tightlane {
 
 inline Kernel declared_kernel(const Op& op, const Conventions& conventions = {}) {
   Declaration declaration{.conventions = conventions, .validates = true, .batch_invariant = true};
-  for (const Parameter& parameter : op.schema.parameters) declaration.arguments.push_back(parameter.name);
+  for (const Parameter& parameter : op.schema.parameters)
+    declaration.arguments.push_back(parameter.name);
   return {op.schema.name, 0, {}, declaration, Contract(op, conventions)};
 }
 

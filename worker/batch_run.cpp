@@ -129,7 +129,8 @@ class BatchRun {
     const std::span workspace(memory_ + workspace_offset(), length);
     bind(command, memory_ + command.image);
     if (kernel_.workspace_bytes != nullptr) {
-      const DLTensor tensor{workspace.data(), {device_type_, 0}, 1, {kDLUInt, 8, 1}, &length, &stride, 0};
+      const DLTensor tensor{workspace.data(), {device_type_, 0}, 1, {kDLUInt, 8, 1},
+                            &length,          &stride,           0};
       bound_.push_back({.name = "workspace", .kind = kTightlaneTensor, .tensor = tensor});
     }
     if (capturing_) {
@@ -137,7 +138,8 @@ class BatchRun {
     } else {
       soil(workspace);
     }
-    device_.watch({arguments_of(command), std::span(memory_ + command.image, command.bytes), workspace});
+    device_.watch(
+        {arguments_of(command), std::span(memory_ + command.image, command.bytes), workspace});
 
     const TightlaneCall call = bound_call();
     std::int32_t status = kTightlaneFailed;
@@ -175,9 +177,11 @@ void run_batch(wire::Control& control, std::byte* data, const LoadedKernel& kern
   BatchRun(control, data, kernel, device, device_type).run();
   if (!control.wants_coverage) return;
   control.coverage.fill(0);
-  for (std::size_t begin = 0; begin < kernel.branch_counters.size(); begin += wire::kCoverageBytes) {
+  for (std::size_t begin = 0; begin < kernel.branch_counters.size();
+       begin += wire::kCoverageBytes) {
     const auto rest = kernel.branch_counters.subspan(begin);
-    std::ranges::transform(rest, control.coverage, control.coverage.begin(), std::bit_or<std::uint8_t>());
+    std::ranges::transform(rest, control.coverage, control.coverage.begin(),
+                           std::bit_or<std::uint8_t>());
   }
 }
 

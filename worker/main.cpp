@@ -26,7 +26,8 @@ void serve(std::span<std::byte> shared, const std::string& device_name,
   const std::unique_ptr<Device> device = open_device(shared);
   control->device_name.assign(device->name());
   const std::vector<LoadedKernel> kernels = load_modules(modules, device_name);
-  if (kernels.size() > wire::kMaxKernels) throw Error("there are over {} kernels", wire::kMaxKernels);
+  if (kernels.size() > wire::kMaxKernels)
+    throw Error("there are over {} kernels", wire::kMaxKernels);
   control->kernel_count = 0;
   for (const LoadedKernel& loaded : kernels) {
     wire::Kernel& entry = control->kernels[control->kernel_count++];
@@ -35,7 +36,9 @@ void serve(std::span<std::byte> shared, const std::string& device_name,
     announce(entry.op, loaded.kernel->op);
     announce(entry.declaration, loaded.kernel->declaration);
   }
-  const DLDeviceType type = device_name == "cuda" ? kDLCUDA : device_name == "hip" ? kDLROCM : kDLCPU;
+  const DLDeviceType type = device_name == "cuda"  ? kDLCUDA
+                            : device_name == "hip" ? kDLROCM
+                                                   : kDLCPU;
   while (yield_to_parent()) {
     run_batch(*control, &shared[wire::kDataOffset], kernels.at(control->kernel), *device, type);
     std::fflush(nullptr);  // The program ends a worker without warning.

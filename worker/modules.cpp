@@ -30,7 +30,8 @@ const TightlaneModule& open_module(const std::string& path, std::string_view dev
 
 }  // namespace
 
-std::vector<LoadedKernel> load_modules(std::span<const std::string> paths, std::string_view device) {
+std::vector<LoadedKernel> load_modules(std::span<const std::string> paths,
+                                       std::string_view device) {
   std::vector<LoadedKernel> kernels;
   for (int index = 0; index < std::ssize(paths); ++index) {
     announced_counters = {};

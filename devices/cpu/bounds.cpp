@@ -18,7 +18,8 @@ std::string stray_access;
   const bool survivable = enforced->is_in_image(address, bytes);
   if (survivable && !stray_access.empty()) return;
   if (stray_access.empty()) {
-    stray_access = fmt::format("{} {} {}", running_thread(), verb, enforced->describe(address, bytes));
+    stray_access =
+        fmt::format("{} {} {}", running_thread(), verb, enforced->describe(address, bytes));
   }
   if (!survivable) end_worker(stray_access);
 }
@@ -43,11 +44,13 @@ Bounds::Bounds(const CallMemory& memory)
       extent_of_granule_(image_.size() / wire::kAlignment) {
   for (const wire::Argument& tensor : arguments_) {
     if (tensor.kind != kTightlaneTensor || tensor.bytes == 0) continue;
-    std::fill(extent_of_granule_.begin() + tensor.offset / wire::kAlignment,
-              extent_of_granule_.begin() + wire::aligned(tensor.offset + tensor.bytes) / wire::kAlignment,
-              extents_.size());
+    std::fill(
+        extent_of_granule_.begin() + tensor.offset / wire::kAlignment,
+        extent_of_granule_.begin() + wire::aligned(tensor.offset + tensor.bytes) / wire::kAlignment,
+        extents_.size());
     extents_.push_back({static_cast<std::size_t>(tensor.offset),
-                        static_cast<std::size_t>(tensor.bytes), has_gaps(tensor) ? &tensor : nullptr});
+                        static_cast<std::size_t>(tensor.bytes),
+                        has_gaps(tensor) ? &tensor : nullptr});
   }
 }
 
@@ -113,9 +116,9 @@ extern "C" {
 
 using tightlane::cpu::check;
 
-#define TIGHTLANE_ACCESS_HOOKS(bytes)                                                 \
-  void __tsan_read##bytes(void* address) { check(address, bytes, "reads"); }          \
-  void __tsan_write##bytes(void* address) { check(address, bytes, "writes"); }        \
+#define TIGHTLANE_ACCESS_HOOKS(bytes)                                                  \
+  void __tsan_read##bytes(void* address) { check(address, bytes, "reads"); }           \
+  void __tsan_write##bytes(void* address) { check(address, bytes, "writes"); }         \
   void __tsan_unaligned_read##bytes(void* address) { check(address, bytes, "reads"); } \
   void __tsan_unaligned_write##bytes(void* address) { check(address, bytes, "writes"); }
 

@@ -10,7 +10,9 @@ class CpuDevice : public Device {
   std::string name() const override { return "CPU executor"; }
   void* stream() override { return this; }
 
-  std::byte* upload(std::span<std::byte> data, std::int64_t /*bytes*/) override { return data.data(); }
+  std::byte* upload(std::span<std::byte> data, std::int64_t /*bytes*/) override {
+    return data.data();
+  }
   void download(std::span<std::byte> /*data*/) override {}
   void copy(std::byte* target, const std::byte* source, std::int64_t bytes) override {
     std::memcpy(target, source, bytes);

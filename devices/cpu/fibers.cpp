@@ -220,7 +220,8 @@ const char* launch_error(const TightlaneCpuLaunch& launch) {
       volume(launch.block) > kMaxThreads) {
     return "the block has more than 1024 threads, or more than 64 along z";
   }
-  if (launch.shared_bytes > kMaxSharedBytes) return "the block asks for over 227 KiB of shared memory";
+  if (launch.shared_bytes > kMaxSharedBytes)
+    return "the block asks for over 227 KiB of shared memory";
   if (launch.wave_size != 32 && launch.wave_size != kMaxLanes) return "a wave has 32 or 64 lanes";
   return nullptr;
 }

@@ -20,7 +20,8 @@ Search::Search(Worker& worker, const Kernel& kernel, Failure failure, bool resta
       kernel_(kernel),
       best_(std::move(failure)),
       restarts_(restarts),
-      deadline_(Clock::now() + duration_cast<Clock::duration>(kTimeoutsInBudget * worker.target().timeout)) {}
+      deadline_(Clock::now() +
+                duration_cast<Clock::duration>(kTimeoutsInBudget * worker.target().timeout)) {}
 
 bool Search::is_spent() const { return runs_ >= kMostRuns || Clock::now() > deadline_; }
 
@@ -45,7 +46,8 @@ bool Search::edit_steps(const std::function<void(Step&)>& edit) {
 
 void Search::try_ranges(const std::function<std::int64_t()>& length,
                         const std::function<bool(std::int64_t, std::int64_t)>& edit) const {
-  for (auto run = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(length())); run > 0; run /= 2) {
+  for (auto run = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(length())); run > 0;
+       run /= 2) {
     int misses = 0;
     for (std::int64_t index = (length() + run - 1) / run - 1; index >= 0 && !is_spent(); --index) {
       if (misses >= kTriedAtEachEnd) index = std::min(index, kTriedAtEachEnd - 1);
@@ -56,20 +58,25 @@ void Search::try_ranges(const std::function<std::int64_t()>& length,
 
 bool Search::has_batch(const Call& of) const {
   const BoundCall bound = bind(of);
-  return kernel_.schema().has_requests() && bound.mismatch().empty() && broken_packing(bound).empty();
+  return kernel_.schema().has_requests() && bound.mismatch().empty() &&
+         broken_packing(bound).empty();
 }
 
 std::int64_t Search::padded_requests(const Case& of) const {
   std::int64_t count = 0;
-  for (const Step& step : of.steps) count += has_batch(step.call) ? Batch(bind(step.call)).padded_requests() : 0;
+  for (const Step& step : of.steps)
+    count += has_batch(step.call) ? Batch(bind(step.call)).padded_requests() : 0;
   return count;
 }
 
 bool Search::attempt(const Case& candidate) {
-  if (candidate.steps.empty() || candidate.steps == best_.failing.steps || !candidate.replays_fit()) return false;
+  if (candidate.steps.empty() || candidate.steps == best_.failing.steps || !candidate.replays_fit())
+    return false;
   Hash identity = Hash().add(candidate.fingerprint());
-  for (const Step& step : candidate.steps) identity.add(step.schedule).add(step.sentinel << 8 | step.dead_fill);
-  if (!tried_.insert(identity.value()).second || !why_not_admitted(kernel_, candidate).empty()) return false;
+  for (const Step& step : candidate.steps)
+    identity.add(step.schedule).add(step.sentinel << 8 | step.dead_fill);
+  if (!tried_.insert(identity.value()).second || !why_not_admitted(kernel_, candidate).empty())
+    return false;
   // Dropping a slot would otherwise turn its request into padding.
   if (padded_requests(candidate) > padded_requests(best_.failing)) return false;
   ++runs_;

@@ -14,7 +14,8 @@ Failure minimise(Search search) {
     const int lone_steps = search.step_count() > 1 ? search.step_count() : 0;
     for (int step = Search::kAllSteps; step < lone_steps; ++step) {
       search.focus(step);
-      for (const auto pass : {drop_options, drop_requests, shorten_axes, simplify_arguments}) pass(search);
+      for (const auto pass : {drop_options, drop_requests, shorten_axes, simplify_arguments})
+        pass(search);
     }
   }
   return search.best();

@@ -28,20 +28,25 @@ void simplify_tensor(Search& search, const std::string& name) {
     const Tensor* tensor = search.call().find_tensor(name);
     return tensor != nullptr && tensor->has_contents() ? tensor->size() : 0;
   };
-  const auto code_at = [&](std::int64_t element) { return element < size() ? search.call().tensor(name).code(element) : 0; };
+  const auto code_at = [&](std::int64_t element) {
+    return element < size() ? search.call().tensor(name).code(element) : 0;
+  };
   const auto set_range = [&](std::int64_t begin, std::int64_t end, Code code) {
     return edit([&](Tensor& tensor) {
-      if (begin < tensor.size()) tensor.fill_code(begin, std::min(end, tensor.size()) - begin, code);
+      if (begin < tensor.size())
+        tensor.fill_code(begin, std::min(end, tensor.size()) - begin, code);
     });
   };
   search.try_ranges(size, [&](std::int64_t begin, std::int64_t end) {
     while (begin < std::min(end, size()) && code_at(begin) == 0) ++begin;
     return begin >= std::min(end, size()) || set_range(begin, end, 0);
   });
-  for (std::int64_t element = 0, left = kMostElementsSimplified; element < size() && left > 0; ++element) {
+  for (std::int64_t element = 0, left = kMostElementsSimplified; element < size() && left > 0;
+       ++element) {
     const auto set = [&](Code code) { return set_range(element, element + 1, code); };
     left -= code_at(element) != 0 ? 1 : 0;
-    while (code_at(element) != 0 && offer_simpler(search.call().tensor(name).dtype(), code_at(element), set)) {
+    while (code_at(element) != 0 &&
+           offer_simpler(search.call().tensor(name).dtype(), code_at(element), set)) {
     }
   }
 }

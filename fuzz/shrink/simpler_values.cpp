@@ -45,7 +45,8 @@ std::vector<Code> simpler_codes(DType dtype, Code code) {
   }
   const auto rank = [&](Code candidate) { return complexity(dtype, candidate); };
   std::erase_if(codes, [&](Code candidate) { return rank(candidate) >= rank(code); });
-  std::ranges::sort(codes, {}, [&](Code candidate) { return std::pair(rank(candidate), candidate); });
+  std::ranges::sort(codes, {},
+                    [&](Code candidate) { return std::pair(rank(candidate), candidate); });
   codes.erase(std::unique(codes.begin(), codes.end()), codes.end());
   return codes;
 }

@@ -22,16 +22,19 @@ Selection without(std::int64_t length, std::int64_t begin, std::int64_t end) {
 
 void cut_packing(Search& search, std::int64_t (*length)(const Batch&),
                  void (*cut)(Packing&, std::int64_t begin, std::int64_t end)) {
-  search.try_ranges([&] { return search.has_batch(search.call()) ? length(Batch(search.bind(search.call()))) : 0; },
-                    [&](std::int64_t begin, std::int64_t end) {
-                      return search.edit_steps([&](Step& step) {
-                        if (!search.has_batch(step.call)) return;
-                        const BoundCall bound = search.bind(step.call);
-                        Packing packing((Batch(bound)));
-                        cut(packing, begin, end);
-                        step.call = repack(bound, packing);
-                      });
-                    });
+  search.try_ranges(
+      [&] {
+        return search.has_batch(search.call()) ? length(Batch(search.bind(search.call()))) : 0;
+      },
+      [&](std::int64_t begin, std::int64_t end) {
+        return search.edit_steps([&](Step& step) {
+          if (!search.has_batch(step.call)) return;
+          const BoundCall bound = search.bind(step.call);
+          Packing packing((Batch(bound)));
+          cut(packing, begin, end);
+          step.call = repack(bound, packing);
+        });
+      });
 }
 
 void shorten(Search& search, const Axis& axis) {
@@ -50,7 +53,8 @@ void shorten_grouped(Search& search, const Axis& groups, const Axis& members, bo
   const auto group_size = [&](const Call& call) -> std::int64_t {
     const BoundCall bound = search.bind(call);
     const std::int64_t count = bound.size(groups.name);
-    return count > 1 && bound.size(members.name) % count == 0 ? bound.size(members.name) / count : 0;
+    return count > 1 && bound.size(members.name) % count == 0 ? bound.size(members.name) / count
+                                                              : 0;
   };
   const auto group_count = [&](const Call& call) {
     return group_size(call) > 0 ? search.bind(call).size(groups.name) : 0;
@@ -67,29 +71,35 @@ void shorten_grouped(Search& search, const Axis& groups, const Axis& members, bo
     call = select(search.bind(call), members, kept);
     if (whole_groups) call = select(search.bind(call), groups, without(count, begin, end));
   };
-  search.try_ranges([&] { return whole_groups ? group_count(search.call()) : group_size(search.call()); },
-                    [&](std::int64_t begin, std::int64_t end) {
-                      return search.edit_steps([&](Step& step) { drop(step.call, begin, end); });
-                    });
+  search.try_ranges(
+      [&] { return whole_groups ? group_count(search.call()) : group_size(search.call()); },
+      [&](std::int64_t begin, std::int64_t end) {
+        return search.edit_steps([&](Step& step) { drop(step.call, begin, end); });
+      });
 }
 
 // A buffer's spare room, whose length no other tensor shares.
 void shorten_buffer(Search& search, const std::string& name) {
   const auto length = [&](const Call& call) {
     const Tensor* tensor = call.find_tensor(name);
-    return tensor != nullptr && tensor->rank() == 1 && tensor->size() <= kLongestBuffer ? tensor->size() : 0;
+    return tensor != nullptr && tensor->rank() == 1 && tensor->size() <= kLongestBuffer
+               ? tensor->size()
+               : 0;
   };
-  search.try_ranges([&] { return length(search.call()); }, [&](std::int64_t begin, std::int64_t end) {
-    return search.edit_steps([&](Step& step) {
-      if (length(step.call) == 0) return;
-      Call cut = step.call;
-      cut.tensor(name) = select(cut.tensor(name), 0, without(length(cut), begin, end));
-      const Contract& contract = search.kernel().contract;
-      if (search.bind(cut).mismatch().empty() && standing_of(contract, cut) == standing_of(contract, step.call)) {
-        step.call = std::move(cut);
-      }
-    });
-  });
+  search.try_ranges([&] { return length(search.call()); },
+                    [&](std::int64_t begin, std::int64_t end) {
+                      return search.edit_steps([&](Step& step) {
+                        if (length(step.call) == 0) return;
+                        Call cut = step.call;
+                        cut.tensor(name) =
+                            select(cut.tensor(name), 0, without(length(cut), begin, end));
+                        const Contract& contract = search.kernel().contract;
+                        if (search.bind(cut).mismatch().empty() &&
+                            standing_of(contract, cut) == standing_of(contract, step.call)) {
+                          step.call = std::move(cut);
+                        }
+                      });
+                    });
 }
 
 }  // namespace
@@ -100,14 +110,16 @@ void drop_steps(Search& search) {
     candidate.steps[0].action = Action::kLaunch;
   });
   search.edit_steps([](Step& step) { step.action = Action::kLaunch; });
-  search.try_ranges([&] { return search.step_count(); }, [&](std::int64_t begin, std::int64_t end) {
-    return search.edit_case([&](Case& candidate) {
-      erase_range(candidate.steps, begin, end);
-      if (!candidate.steps.empty() && candidate.steps[0].action == Action::kReplay) {
-        candidate.steps[0].action = Action::kCapture;
-      }
-    });
-  });
+  search.try_ranges(
+      [&] { return search.step_count(); },
+      [&](std::int64_t begin, std::int64_t end) {
+        return search.edit_case([&](Case& candidate) {
+          erase_range(candidate.steps, begin, end);
+          if (!candidate.steps.empty() && candidate.steps[0].action == Action::kReplay) {
+            candidate.steps[0].action = Action::kCapture;
+          }
+        });
+      });
 }
 
 void drop_options(Search& search) {
@@ -128,7 +140,9 @@ void drop_options(Search& search) {
 void drop_requests(Search& search) {
   cut_packing(
       search, [](const Batch& batch) { return std::ssize(batch.lanes); },
-      [](Packing& packing, std::int64_t begin, std::int64_t end) { erase_range(packing.entries, begin, end); });
+      [](Packing& packing, std::int64_t begin, std::int64_t end) {
+        erase_range(packing.entries, begin, end);
+      });
   // The same rows of every request, which keeps blocks and uniform batches whole.
   cut_packing(
       search, [](const Batch& batch) { return batch.lanes.empty() ? 0 : batch.lanes[0].tokens; },
@@ -160,7 +174,9 @@ void shorten_axes(Search& search) {
   }
   for (const Axis& groups : schema.axes) {
     for (const Axis& members : schema.axes) {
-      if (&groups == &members || groups.role != AxisRole::kFeature || members.role != AxisRole::kFeature) continue;
+      if (&groups == &members || groups.role != AxisRole::kFeature ||
+          members.role != AxisRole::kFeature)
+        continue;
       shorten_grouped(search, groups, members, true);
       shorten_grouped(search, groups, members, false);
     }

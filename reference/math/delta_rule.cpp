@@ -35,7 +35,8 @@ Table read_state(Request& request, const Part& part) {
 DeltaHead::DeltaHead(Request& request, std::int64_t head, Table state)
     : request_(request), head_(head), state_(std::move(state)) {
   const double flushed = request.accumulator().underflow * std::sqrt(state_.cols());
-  error_ = state_.isInf().rowwise().any().select(kInfinity, Column::Constant(state_.rows(), flushed));
+  error_ =
+      state_.isInf().rowwise().any().select(kInfinity, Column::Constant(state_.rows(), flushed));
 }
 
 DeltaHead::Inexact DeltaHead::activated(const Part& part) const {
@@ -61,7 +62,8 @@ DeltaHead::Inexact DeltaHead::unit(const Part& part) const {
   const double norm = std::sqrt(squares + kNormEpsilon);
   const double norm_error = length(z.error) / norm + fine.after(0.5 * z.value.size() + 6);
   z.value /= norm;
-  z.error = z.error / norm + z.value.abs() * (norm_error + handed_on.relative) + handed_on.underflow;
+  z.error =
+      z.error / norm + z.value.abs() * (norm_error + handed_on.relative) + handed_on.underflow;
   if (squares > fine.largest / 2) z.error.setConstant(kInfinity);
   return z;
 }
@@ -110,14 +112,15 @@ DeltaHead::Inexact DeltaHead::write_strength(std::int64_t token) const {
   const Part part = request_["beta"][token][head_];
   const Rounding& fine = request_.accumulator();
   const Row z = part.row();
-  if (!request_.has("A_log")) return {z, z.isInf().select(kInfinity, Row::Constant(1, fine.underflow))};
+  if (!request_.has("A_log"))
+    return {z, z.isInf().select(kInfinity, Row::Constant(1, fine.underflow))};
   Inexact beta{z.unaryExpr(&sigmoid), {}};
   beta.error = beta.value * exponential_error(z.min(0), fine) + 4 * fine.underflow;
   if (request_.convention("beta_rounding") == "act") {
     // Within that error the kernel may land on either side of a tie.
     const auto rounded = [&](double value) { return round_to(format_of(part.dtype()), value); };
-    const Row spread = (beta.value + beta.error).unaryExpr(rounded) -
-                       (beta.value - beta.error).unaryExpr(rounded);
+    const Row spread =
+        (beta.value + beta.error).unaryExpr(rounded) - (beta.value - beta.error).unaryExpr(rounded);
     beta = {beta.value.unaryExpr(rounded), spread + fine.underflow};
   }
   return beta;
@@ -133,7 +136,8 @@ void DeltaHead::update(const Inexact& decay, const Inexact& beta, const Inexact&
   const double strength_most = std::abs(strength) + beta.error[0];
   const double k_most = length(k.value) + length(k.error);
   // What is already lost stays lost, whatever NaN the arithmetic below makes of it.
-  const bool all_lost = decay.error.isInf().any() || k.error.isInf().any() || beta.error.isInf().any();
+  const bool all_lost =
+      decay.error.isInf().any() || k.error.isInf().any() || beta.error.isInf().any();
   const Eigen::Array<bool, Eigen::Dynamic, 1> lost = error_.isInf() || v.error.transpose().isInf();
 
   const Row decay_slack = decay.error + fine.relative * decay.value;
@@ -143,12 +147,14 @@ void DeltaHead::update(const Inexact& decay, const Inexact& beta, const Inexact&
 
   const Row k_slack = k.error + fine.after(channels + 2) * (k.value.abs() + k.error);
   const Column held = state_.matrix() * k.value.matrix().transpose();
-  const Column held_error = (state_.abs().matrix() * k_slack.matrix().transpose()).array() + underflow;
+  const Column held_error =
+      (state_.abs().matrix() * k_slack.matrix().transpose()).array() + underflow;
   const Column surprise = v.value.transpose() - held;
   const Column d = strength * surprise;
   const Column terms = v.value.transpose().abs() + held.abs();
-  const Column d_error = strength_most * (v.error.transpose() + held_error + fine.after(3) * terms) +
-                         beta.error[0] * surprise.abs() + underflow;
+  const Column d_error =
+      strength_most * (v.error.transpose() + held_error + fine.after(3) * terms) +
+      beta.error[0] * surprise.abs() + underflow;
   const Column decayed_length = state_.matrix().rowwise().norm();
   reach_ = decayed_length + d.abs() * k_most;
   state_.matrix() += d.matrix() * k.value.matrix();
@@ -156,7 +162,8 @@ void DeltaHead::update(const Inexact& decay, const Inexact& beta, const Inexact&
   // The old error passes through I - beta k k^T, as far as the kernel's beta and k are those.
   const double gain = std::max(1.0, std::abs(1 - strength * k.value.square().sum())) +
                       (beta.error[0] * k_most + 2 * strength_most * length(k_slack)) * k_most;
-  const Column largest_term = reach_.max((terms + decayed_length * k_most) * std::max(1.0, strength_most));
+  const Column largest_term =
+      reach_.max((terms + decayed_length * k_most) * std::max(1.0, strength_most));
   error_ = error_ * gain + d_error * k_most + d.abs() * length(k.error) + fine.after(3) * reach_ +
            underflow;
   error_ = (lost || largest_term + error_ > fine.largest / 2).select(kInfinity, error_);
@@ -182,7 +189,8 @@ void DeltaHead::expect_output(const Inexact& q, const Part& out) const {
   const Eigen::Array<bool, Eigen::Dynamic, 1> lost =
       error_.isInf() || reach_ * q_most * std::max(1.0, scale) > fine.largest / 2;
   if (all_lost) return out.leave_unspecified();
-  out.expect(Row(lost.select(0, value).transpose()), Row(lost.select(kInfinity, error).transpose()));
+  out.expect(Row(lost.select(0, value).transpose()),
+             Row(lost.select(kInfinity, error).transpose()));
 }
 
 void DeltaHead::step(std::int64_t token, const Part& out) {
@@ -198,7 +206,8 @@ void DeltaHead::step(std::int64_t token, const Part& out) {
 
 void DeltaHead::expect_state(const Part& part) const {
   const Table error = error_.replicate(1, state_.cols());
-  if (is_transposed(request_)) return part.expect(Table(state_.transpose()), Table(error.transpose()));
+  if (is_transposed(request_))
+    return part.expect(Table(state_.transpose()), Table(error.transpose()));
   part.expect(state_, error);
 }
 

@@ -79,7 +79,8 @@ std::string broken_put_types(const BoundCall& bound, std::string_view source,
 
 std::string broken_put_scale(const BoundCall& bound, std::string_view source,
                              std::string_view scale) {
-  const bool converts = bound->text("fp8_format") != "none" && is_act(bound->tensor(source).dtype());
+  const bool converts =
+      bound->text("fp8_format") != "none" && is_act(bound->tensor(source).dtype());
   if (!converts || !bound->has(scale)) return {};
   const double value = bound->tensor(scale).real(0);
   if (value > 0 && value < kInfinity) return {};

@@ -29,14 +29,15 @@ Row share(const Row& own, const Row& others) {
 
 }  // namespace
 
-Probabilities softmax(const Row& x, const Row& error, double temperature, const Rounding& rounding) {
+Probabilities softmax(const Row& x, const Row& error, double temperature,
+                      const Rounding& rounding) {
   const Row exponent = (x - x.maxCoeff()) / temperature;
   // Subtracting, dividing and changing base each round the exponent.
   const Row slack =
       (x == -kInfinity).select(0, error / temperature + rounding.after(4) * exponent.abs());
   const Row weights = exponential(exponent);
-  const double relative = rounding.after(16) + std::min(rounding.after(static_cast<double>(x.size())),
-                                                        kSumTolerance);
+  const double relative =
+      rounding.after(16) + std::min(rounding.after(static_cast<double>(x.size())), kSumTolerance);
   return {.value = weights / weights.sum(),
           .low = share(exponent - slack, exponent + slack) * (1 - relative),
           .high = share(exponent + slack, exponent - slack) * (1 + relative)};
@@ -44,7 +45,8 @@ Probabilities softmax(const Row& x, const Row& error, double temperature, const 
 
 void Probabilities::expect_in(const Part& part, const Rounding& rounding) const {
   const Row underflow = (high > 0).cast<double>() * rounding.underflow;
-  part.expect(value, (value - low + underflow).min(value).max(0), (high - value).max(0) + underflow);
+  part.expect(value, (value - low + underflow).min(value).max(0),
+              (high - value).max(0) + underflow);
   if (const std::optional<Row> got = part.observed()) {
     if (const double sum = got->sum(); !(std::abs(sum - 1) <= kSumTolerance)) {
       part.report_broken(fmt::format("sums to {:.7g}, not to 1 within {}", sum, kSumTolerance));

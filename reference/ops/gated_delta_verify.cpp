@@ -7,42 +7,38 @@ namespace tightlane {
 namespace {
 
 Schema schema() {
-  return {
-      .name = "gated_delta_verify",
-      .summary = "Runs the gated delta rule over draft tokens and saves the state after each.",
-      .axes = {{"B", "request", AxisRole::kRequest},
-               {"N", "token", AxisRole::kToken},
-               {"S", "slot", AxisRole::kSlot},
-               {"R", "snapshot row", AxisRole::kSlot},
-               {"T", "snapshot"},
-               {"H", "key head"},
-               {"HV", "value head"},
-               {"V", "value channel"},
-               {"K", "key channel"}},
-      .parameters = {in("q", kAct, {"N", "H", "K"}),
-                     in("k", kAct, {"N", "H", "K"}),
-                     in("v", kAct, {"N", "HV", "V"}),
-                     in("g", kAct | kF32, {"N", "HV", "K"}).last_axis_optional(),
-                     in("beta", kAct | kF32, {"N", "HV"}),
-                     in("A_log", kF32, {"HV"}).optional(),
-                     in("dt_bias", kAct | kF32, {"HV", "K"}).last_axis_optional().optional(),
-                     scalar("lower_bound", Kind::kReal).optional(),
-                     scalar("scale", Kind::kReal),
-                     scalar("qk_l2norm", Kind::kFlag),
-                     one_of("activation", {"none", "silu"}).optional(),
-                     in("slots", kI32, {"B"}).as(Role::kSlots, {"S"}),
-                     in("query_start_loc", kI32, {"B+1"}).as(Role::kOffsets, {"N"}),
-                     in("state", kF32 | DType::kBFloat16, {"S", "HV", "V", "K"}),
-                     in("rows", kI32, {"B"}).as(Role::kIndex, {"R"}).optional(),
-                     inout("snapshots", kF32 | DType::kBFloat16, {"R", "T", "HV", "V", "K"})
-                         .typed_as("state")
-                         .optional(),
-                     out("out", kAct, {"N", "HV", "V"})},
-      .conventions = {pad_slot_convention(),
-                      pad_output_convention(),
-                      query_padding_convention(),
-                      {"state_layout", {"vk", "kv"}, {"state", "snapshots"}},
-                      {"beta_rounding", {"exact", "act"}}}};
+  return {.name = "gated_delta_verify",
+          .summary = "Runs the gated delta rule over draft tokens and saves the state after each.",
+          .axes = {{"B", "request", AxisRole::kRequest},
+                   {"N", "token", AxisRole::kToken},
+                   {"S", "slot", AxisRole::kSlot},
+                   {"R", "snapshot row", AxisRole::kSlot},
+                   {"T", "snapshot"},
+                   {"H", "key head"},
+                   {"HV", "value head"},
+                   {"V", "value channel"},
+                   {"K", "key channel"}},
+          .parameters = {in("q", kAct, {"N", "H", "K"}), in("k", kAct, {"N", "H", "K"}),
+                         in("v", kAct, {"N", "HV", "V"}),
+                         in("g", kAct | kF32, {"N", "HV", "K"}).last_axis_optional(),
+                         in("beta", kAct | kF32, {"N", "HV"}), in("A_log", kF32, {"HV"}).optional(),
+                         in("dt_bias", kAct | kF32, {"HV", "K"}).last_axis_optional().optional(),
+                         scalar("lower_bound", Kind::kReal).optional(),
+                         scalar("scale", Kind::kReal), scalar("qk_l2norm", Kind::kFlag),
+                         one_of("activation", {"none", "silu"}).optional(),
+                         in("slots", kI32, {"B"}).as(Role::kSlots, {"S"}),
+                         in("query_start_loc", kI32, {"B+1"}).as(Role::kOffsets, {"N"}),
+                         in("state", kF32 | DType::kBFloat16, {"S", "HV", "V", "K"}),
+                         in("rows", kI32, {"B"}).as(Role::kIndex, {"R"}).optional(),
+                         inout("snapshots", kF32 | DType::kBFloat16, {"R", "T", "HV", "V", "K"})
+                             .typed_as("state")
+                             .optional(),
+                         out("out", kAct, {"N", "HV", "V"})},
+          .conventions = {pad_slot_convention(),
+                          pad_output_convention(),
+                          query_padding_convention(),
+                          {"state_layout", {"vk", "kv"}, {"state", "snapshots"}},
+                          {"beta_rounding", {"exact", "act"}}}};
 }
 
 std::string rejection(const BoundCall& call) {
@@ -152,16 +148,17 @@ Production model(std::string name, std::vector<Pin> pins) {
 }  // namespace
 
 Op gated_delta_verify_op() {
-  return {
-      .schema = schema(),
-      .rejection = rejection,
-      .precondition = precondition,
-      .reference = reference,
-      .draw = draw,
-      .production = {
-          model("Qwen3-Next, 4 drafts", {{"H", 16}, {"heads a key", 2}, {"T", 4}}),
-          model("Kimi K3, 8 drafts",
-                {{"H", 12}, {"heads a key", 1}, {"T", 8}, {"a gate a channel", 1}, {"lower_bound", 1}})}};
+  return {.schema = schema(),
+          .rejection = rejection,
+          .precondition = precondition,
+          .reference = reference,
+          .draw = draw,
+          .production = {model("Qwen3-Next, 4 drafts", {{"H", 16}, {"heads a key", 2}, {"T", 4}}),
+                         model("Kimi K3, 8 drafts", {{"H", 12},
+                                                     {"heads a key", 1},
+                                                     {"T", 8},
+                                                     {"a gate a channel", 1},
+                                                     {"lower_bound", 1}})}};
 }
 
 }  // namespace tightlane

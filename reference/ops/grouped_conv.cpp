@@ -7,13 +7,14 @@ namespace tightlane {
 namespace {
 
 Schema schema() {
-  return {.name = "grouped_conv",
-          .summary = "A per-token dynamic convolution, causal inside each request's block of rows.",
-          .axes = {{"N", "token", AxisRole::kToken}, {"A", "tap"}, {"G", "group"}, {"C", "channel"}},
-          .parameters = {in("x", kAct, {"N", "C"}), in("base", kAct, {"A", "C"}),
-                         in("delta", kAct, {"N", "A", "G"}),
-                         scalar("block_size", Kind::kInteger).as(Role::kBlock, {"N"}),
-                         out("out", kAct, {"N", "C"})}};
+  return {
+      .name = "grouped_conv",
+      .summary = "A per-token dynamic convolution, causal inside each request's block of rows.",
+      .axes = {{"N", "token", AxisRole::kToken}, {"A", "tap"}, {"G", "group"}, {"C", "channel"}},
+      .parameters = {in("x", kAct, {"N", "C"}), in("base", kAct, {"A", "C"}),
+                     in("delta", kAct, {"N", "A", "G"}),
+                     scalar("block_size", Kind::kInteger).as(Role::kBlock, {"N"}),
+                     out("out", kAct, {"N", "C"})}};
 }
 
 std::string rejection(const BoundCall& call) {

@@ -16,8 +16,8 @@ Schema schema() {
           .parameters = {in("k", kAct | kFp8, {"N", "H", "DK"}),
                          in("v", kAct | kFp8, {"N", "H", "DV"}).typed_as("k"),
                          in("slots", kI32 | kI64, {"N"}).as(Role::kSlots, {"P", "Z"}),
-                         in("k_scale", kF32, {"1"}).optional(), in("v_scale", kF32, {"1"}).optional(),
-                         fp8_format_parameter(true),
+                         in("k_scale", kF32, {"1"}).optional(),
+                         in("v_scale", kF32, {"1"}).optional(), fp8_format_parameter(true),
                          inout("k_cache", kAct | kFp8, {"P", "Z", "H", "DK"}),
                          inout("v_cache", kAct | kFp8, {"P", "Z", "H", "DV"}).typed_as("k_cache")},
           .conventions = {pad_slot_convention(), fp8_overflow_convention(), scale_by_convention()}};
@@ -50,8 +50,13 @@ Production model(const std::string& name, std::int64_t heads, std::int64_t width
                  std::int64_t page_size, const std::string& format) {
   return {name + (format == "none" ? ", copy" : ", " + format),
           16384,
-          {{"H", heads}, {"DK", width}, {"Z", page_size}, {"fp8_format", format},
-           {"k_scale", 1}, {"v_scale", 1}, {"slots", "int64"}}};
+          {{"H", heads},
+           {"DK", width},
+           {"Z", page_size},
+           {"fp8_format", format},
+           {"k_scale", 1},
+           {"v_scale", 1},
+           {"slots", "int64"}}};
 }
 
 }  // namespace
@@ -62,9 +67,9 @@ Op kv_store_op() {
           .precondition = precondition,
           .reference = reference,
           .draw = draw,
-          .production = {model("Llama 3", 8, 128, 16, "none"), model("Llama 3", 8, 128, 1, "e4m3fn"),
-                         model("Qwen3-Next", 2, 256, 64, "none"),
-                         model("Qwen3-Next", 2, 256, 64, "e4m3fn")}};
+          .production = {
+              model("Llama 3", 8, 128, 16, "none"), model("Llama 3", 8, 128, 1, "e4m3fn"),
+              model("Qwen3-Next", 2, 256, 64, "none"), model("Qwen3-Next", 2, 256, 64, "e4m3fn")}};
 }
 
 }  // namespace tightlane

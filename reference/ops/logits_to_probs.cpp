@@ -11,24 +11,23 @@ constexpr double kLargestLogit = 1e26;
 constexpr Range kCounts{0, kInfinity};
 
 Schema schema() {
-  return {.name = "logits_to_probs",
-          .summary = "Applies bias, penalties, the stop mask and temperature, then a softmax.",
-          .axes = {{"B", "request", AxisRole::kRequest},
-                   {"V", "token"},
-                   {.name = "M", .noun = "stop token", .may_be_empty = true}},
-          .parameters = {in("logits", kAct | kF32, {"B", "V"}),
-                         in("temperature", kF32, {"B"}),
-                         in("logit_bias", kF32, {"B", "V"}).optional(),
-                         in("token_counts", kI32, {"B", "V"}).optional(),
-                         in("prompt_mask", kBoolean, {"B", "V"}).optional(),
-                         in("repetition_penalty", kF32, {"B"}).optional(),
-                         in("frequency_penalty", kF32, {"B"}).optional(),
-                         in("presence_penalty", kF32, {"B"}).optional(),
-                         in("stop_token_ids", kI32, {"B", "M"}).as(Role::kIndex, {"V"}).optional(),
-                         in("num_generated", kI32, {"B"}).optional(),
-                         in("min_new_tokens", kI32, {"B"}).optional(),
-                         out("probs", kF32, {"B", "V"})},
-          .conventions = {{"logit_order", {"sglang", "vllm"}}}};
+  return {
+      .name = "logits_to_probs",
+      .summary = "Applies bias, penalties, the stop mask and temperature, then a softmax.",
+      .axes = {{"B", "request", AxisRole::kRequest},
+               {"V", "token"},
+               {.name = "M", .noun = "stop token", .may_be_empty = true}},
+      .parameters = {in("logits", kAct | kF32, {"B", "V"}), in("temperature", kF32, {"B"}),
+                     in("logit_bias", kF32, {"B", "V"}).optional(),
+                     in("token_counts", kI32, {"B", "V"}).optional(),
+                     in("prompt_mask", kBoolean, {"B", "V"}).optional(),
+                     in("repetition_penalty", kF32, {"B"}).optional(),
+                     in("frequency_penalty", kF32, {"B"}).optional(),
+                     in("presence_penalty", kF32, {"B"}).optional(),
+                     in("stop_token_ids", kI32, {"B", "M"}).as(Role::kIndex, {"V"}).optional(),
+                     in("num_generated", kI32, {"B"}).optional(),
+                     in("min_new_tokens", kI32, {"B"}).optional(), out("probs", kF32, {"B", "V"})},
+      .conventions = {{"logit_order", {"sglang", "vllm"}}}};
 }
 
 std::string rejection(const BoundCall& call) {
@@ -60,8 +59,8 @@ std::string precondition(const BoundCall& call) {
   const Tensor& stops = call->tensor("stop_token_ids");
   for (std::int64_t element = 0; element < stops.size(); ++element) {
     const std::int64_t request = element / call.size("M");
-    if (stops.code(element) >= call.size("V") &&
-        call->tensor("num_generated").code(request) < call->tensor("min_new_tokens").code(request)) {
+    if (stops.code(element) >= call.size("V") && call->tensor("num_generated").code(request) <
+                                                     call->tensor("min_new_tokens").code(request)) {
       return "a stop token is outside the vocabulary";
     }
   }
@@ -75,7 +74,9 @@ struct Scores {
 };
 
 // Sums, and halves and doubles, of a few such numbers fit float32.
-auto is_short(const Row& values) { return values.abs() <= 1024 && (values * 256).floor() == values * 256; }
+auto is_short(const Row& values) {
+  return values.abs() <= 1024 && (values * 256).floor() == values * 256;
+}
 
 Scores penalised(Request& request, const Row& z) {
   const auto row_or_zero = [&](const char* name) -> Row {
@@ -172,13 +173,15 @@ void draw(Draw& draw) {
   };
   draw.data("logits", draw.chance("huge logits", 12) ? 1e24 : 4, kModerateFills);
   if (draw.chance("masked logits", 4)) mask_logits(*draw.tensor("logits"), random);
-  parameter("temperature", {0.3, 1.5}, {0, 1, 0.5}, {0, 9e-7, kGreedyBelow, 1e-3, kTemperatures.most});
+  parameter("temperature", {0.3, 1.5}, {0, 1, 0.5},
+            {0, 9e-7, kGreedyBelow, 1e-3, kTemperatures.most});
   parameter("repetition_penalty", {0.7, 2}, {0.5, 1, 2}, {kRepetitionPenalties.least, 2});
   parameter("frequency_penalty", {-0.5, 0.5}, {0, 0.5, -1}, {-2, 2});
   parameter("presence_penalty", {-1, 1}, {0, 0.5, -1}, {-2, 2});
   parameter("logit_bias", {-2, 2}, {0, 0, 1, -100}, {0, 0, 100, -1e9, kBiases.least, kBiases.most});
-  draw.values("token_counts",
-              [&] { return extreme && random.one_in(8) ? INT32_MAX : random.pick({0, 0, 0, 1, 3}); });
+  draw.values("token_counts", [&] {
+    return extreme && random.one_in(8) ? INT32_MAX : random.pick({0, 0, 0, 1, 3});
+  });
 
   const bool stops = draw.include("stop_token_ids");
   draw.set_included("num_generated", stops);
@@ -211,11 +214,11 @@ Op logits_to_probs_op() {
           .precondition = precondition,
           .reference = reference,
           .draw = draw,
-          .production = {model("Llama 3, float32", 128256, {float_logits}),
-                         model("DeepSeek V3", 129280),
-                         model("Qwen3, float32, penalties", 151936, penalties),
-                         model("Kimi K2, float32", 163840, {float_logits}), model("gpt-oss", 201088),
-                         model("Gemma 3, float32", 262208, {float_logits})}};
+          .production = {
+              model("Llama 3, float32", 128256, {float_logits}), model("DeepSeek V3", 129280),
+              model("Qwen3, float32, penalties", 151936, penalties),
+              model("Kimi K2, float32", 163840, {float_logits}), model("gpt-oss", 201088),
+              model("Gemma 3, float32", 262208, {float_logits})}};
 }
 
 }  // namespace tightlane

@@ -7,7 +7,8 @@ namespace {
 Schema schema() {
   return {
       .name = "mla_kv_store",
-      .summary = "Joins each token's latent and rotary key into a cache row, and its query likewise.",
+      .summary =
+          "Joins each token's latent and rotary key into a cache row, and its query likewise.",
       .axes = {{"N", "token", AxisRole::kRequest},
                {"P", "page", AxisRole::kSlot},
                {"Z", "page entry", AxisRole::kSlot},
@@ -17,8 +18,7 @@ Schema schema() {
       .parameters = {in("k_nope", kAct | kFp8, {"N", "C"}),
                      in("k_rope", kAct | kFp8, {"N", "E"}).typed_as("k_nope").optional(),
                      in("slots", kI32 | kI64, {"N"}).as(Role::kSlots, {"P", "Z"}),
-                     in("k_scale", kF32, {"1"}).optional(),
-                     fp8_format_parameter(true),
+                     in("k_scale", kF32, {"1"}).optional(), fp8_format_parameter(true),
                      inout("kv_cache", kAct | kFp8, {"P", "Z", "C+E"}),
                      in("q_nope", kAct | kFp8, {"N", "H", "C"}).typed_as("k_nope").optional(),
                      in("q_rope", kAct | kFp8, {"N", "H", "E"}).typed_as("k_nope").optional(),
@@ -71,10 +71,17 @@ void draw(Draw& draw) {
 }
 
 Production deepseek(std::int64_t heads, std::int64_t tokens, const std::string& format) {
-  return {"DeepSeek V3, " + std::to_string(heads) + " heads, " + (format == "none" ? "copy" : format),
-          tokens,
-          {{"C", 512}, {"E", 64}, {"H", heads}, {"Z", 64}, {"fp8_format", format},
-           {"q_nope", 1}, {"k_scale", 1}, {"slots", "int64"}}};
+  return {
+      "DeepSeek V3, " + std::to_string(heads) + " heads, " + (format == "none" ? "copy" : format),
+      tokens,
+      {{"C", 512},
+       {"E", 64},
+       {"H", heads},
+       {"Z", 64},
+       {"fp8_format", format},
+       {"q_nope", 1},
+       {"k_scale", 1},
+       {"slots", "int64"}}};
 }
 
 }  // namespace

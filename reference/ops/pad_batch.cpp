@@ -21,8 +21,8 @@ Schema schema() {
           .parameters = {scalar("num_reqs", Kind::kInteger).as(Role::kCount, {"R"}),
                          scalar("num_reqs_padded", Kind::kInteger).as(Role::kCount, {"R"}),
                          scalar("num_tokens_padded", Kind::kInteger).as(Role::kCount, {"T"}),
-                         scalar("query_len", Kind::kInteger),
-                         inout("query_start_loc", kI32, {"R"}), inout("slots", kI32, {"R"}),
+                         scalar("query_len", Kind::kInteger), inout("query_start_loc", kI32, {"R"}),
+                         inout("slots", kI32, {"R"}),
                          inout("slot_mapping", kI32 | kI64, {"T"}).optional(),
                          out("num_reqs_out", kI32, {"1"})},
           .conventions = {query_padding, pad_slot, pad_token_slot}};
@@ -59,7 +59,8 @@ std::string rejection(const BoundCall& call) {
                                      {"slots", sizes.seen_requests()},
                                      {"slot_mapping", sizes.padded_tokens}}) {
     if (call->has(name) && call->tensor(name).size() < needed) {
-      return fmt::format("{} has room for {} of {} entries", name, call->tensor(name).size(), needed);
+      return fmt::format("{} has room for {} of {} entries", name, call->tensor(name).size(),
+                         needed);
     }
   }
   if (auto broken = broken_offsets(call, "query_start_loc", sizes.real_requests); !broken.empty()) {
@@ -68,7 +69,8 @@ std::string rejection(const BoundCall& call) {
   const std::int64_t real_tokens = call->tensor("query_start_loc").code(sizes.real_requests);
   if (sizes.padded_tokens < real_tokens) return "num_tokens_padded is below the real tokens";
   const __int128 added = __int128{sizes.padded_requests - sizes.real_requests} * sizes.query_len;
-  if (sizes.form == "uniform" && (sizes.query_len < 1 || real_tokens + added != sizes.padded_tokens)) {
+  if (sizes.form == "uniform" &&
+      (sizes.query_len < 1 || real_tokens + added != sizes.padded_tokens)) {
     return "requests of query_len tokens do not make up num_tokens_padded";
   }
   return {};
@@ -80,7 +82,8 @@ void reference(Request& batch) {
   const std::int64_t added = sizes.seen_requests() - real;
   const std::int64_t real_tokens = batch["query_start_loc"].slice(0, real + 1).codes()[real];
 
-  Codes ends = Codes::Constant(added, sizes.form == "collapsed" ? real_tokens : sizes.padded_tokens);
+  Codes ends =
+      Codes::Constant(added, sizes.form == "collapsed" ? real_tokens : sizes.padded_tokens);
   if (sizes.form == "uniform") {
     ends = real_tokens + Codes::LinSpaced(added, 1, added) * sizes.query_len;
   }
@@ -129,14 +132,15 @@ void draw(Draw& draw) {
 }  // namespace
 
 Op pad_batch_op() {
-  return {.schema = schema(),
-          .rejection = rejection,
-          .reference = reference,
-          .draw = draw,
-          .production = {{"a graph of 256, 8 drafts",
-                          249,
-                          {{"query_len", 8}, {"added requests", 7}, {"added tokens", 56},
-                           {"slot_mapping", 1}}}}};
+  return {
+      .schema = schema(),
+      .rejection = rejection,
+      .reference = reference,
+      .draw = draw,
+      .production = {
+          {"a graph of 256, 8 drafts",
+           249,
+           {{"query_len", 8}, {"added requests", 7}, {"added tokens", 56}, {"slot_mapping", 1}}}}};
 }
 
 }  // namespace tightlane

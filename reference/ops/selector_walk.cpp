@@ -19,9 +19,8 @@ Schema schema() {
           .summary = "Walks a lattice of draft candidates, each choice conditioned on the last.",
           .axes = {{"B", "request", AxisRole::kRequest}, {"S", "position"}, {"K", "candidate"}},
           .parameters = {in("scores", kAct | kF32, {"B", "S", "K", "K"}),
-                         in("candidate_ids", kI64, {"B", "S", "K"}),
-                         in("temperature", kF32, {"B"}), in("greedy", kBoolean, {"B"}),
-                         in("uniforms", kF32, {"B", "S"}).optional(),
+                         in("candidate_ids", kI64, {"B", "S", "K"}), in("temperature", kF32, {"B"}),
+                         in("greedy", kBoolean, {"B"}), in("uniforms", kF32, {"B", "S"}).optional(),
                          out("tokens", kI64, {"B", "S"}),
                          out("probs", kF32, {"B", "S", "K"}).optional()},
           .conventions = {{"rng", {"uniforms", "internal"}}}};
@@ -42,7 +41,8 @@ std::string precondition(const BoundCall& call) {
                ids.data());
     std::ranges::sort(ids);
     // The judge reads the kernel's choice off its token.
-    if (std::ranges::adjacent_find(ids) != ids.end()) return "a position has two equal candidate_ids";
+    if (std::ranges::adjacent_find(ids) != ids.end())
+      return "a position has two equal candidate_ids";
     const std::int64_t request = step / call.size("S");
     if (call->tensor("greedy").code(request) != 0) continue;
     if (!temperatures.holds(call->tensor("temperature").real(request))) {
@@ -97,8 +97,8 @@ std::int64_t expect_step(Request& request, std::int64_t step, const Row& z) {
   const bool ordinary = !void_row && (z.abs() <= kLargestScore || z == -kInfinity).all();
   if (ordinary && !greedy) {
     const Rounding& rounding = request.accumulator();
-    const Probabilities drawn = softmax(z, 8 * rounding.relative * z.abs() + rounding.underflow,
-                                        temperature, rounding);
+    const Probabilities drawn =
+        softmax(z, 8 * rounding.relative * z.abs() + rounding.underflow, temperature, rounding);
     if (probs) drawn.expect_in(*probs, rounding);
     return expect_token(drawn_indices(drawn, uniform));
   }
@@ -141,7 +141,8 @@ void draw(Draw& draw) {
 
   const bool extreme = draw.chance("extreme parameters", 4);
   draw.values("temperature", [&] {
-    return extreme ? random.pick({kGreedyBelow, 0.01, 1.0, kTemperatures.most}) : random.uniform(0.3, 1.5);
+    return extreme ? random.pick({kGreedyBelow, 0.01, 1.0, kTemperatures.most})
+                   : random.uniform(0.3, 1.5);
   });
   draw.set_included("uniforms", draw.convention("rng") == "uniforms");
   draw.values("uniforms", [&] {
@@ -152,12 +153,13 @@ void draw(Draw& draw) {
 }  // namespace
 
 Op selector_walk_op() {
-  return {.schema = schema(),
-          .rejection = rejection,
-          .precondition = precondition,
-          .reference = reference,
-          .draw = draw,
-          .production = {{"DFlash2", 256, {{"K", 16}, {"S", 7}, {"scores", "float32"}, {"probs", 1}}}}};
+  return {
+      .schema = schema(),
+      .rejection = rejection,
+      .precondition = precondition,
+      .reference = reference,
+      .draw = draw,
+      .production = {{"DFlash2", 256, {{"K", 16}, {"S", 7}, {"scores", "float32"}, {"probs", 1}}}}};
 }
 
 }  // namespace tightlane

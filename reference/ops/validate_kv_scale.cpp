@@ -51,7 +51,8 @@ void reference(Request& layer) {
 void draw(Draw& draw) {
   Random& random = draw.random();
   const auto give = [&](const char* name, bool present) {
-    const double size = std::exp2(random.one_in(4) ? random.uniform(-149, 126) : random.uniform(-8, 4));
+    const double size =
+        std::exp2(random.one_in(4) ? random.uniform(-149, 126) : random.uniform(-8, 4));
     draw.set_included(name, present || random.one_in(2));
     if (!draw.include(name)) return;
     const double missing = random.one_in(2) ? kMissing : -size;

@@ -10,19 +10,13 @@ Schema schema() {
           .summary = "Refuses a request whose parameters could break the sampler.",
           .on_host = true,
           .axes = {{"B", "request", AxisRole::kRequest}, {"N", "bias", AxisRole::kToken}},
-          .parameters = {scalar("vocab_size", Kind::kInteger),
-                         in("temperature", kF64, {"B"}),
-                         in("top_p", kF64, {"B"}),
-                         in("top_k", kI64, {"B"}),
-                         in("min_p", kF64, {"B"}),
-                         in("frequency_penalty", kF64, {"B"}),
-                         in("presence_penalty", kF64, {"B"}),
-                         in("repetition_penalty", kF64, {"B"}),
-                         in("min_new_tokens", kI64, {"B"}),
-                         in("max_new_tokens", kI64, {"B"}),
+          .parameters = {scalar("vocab_size", Kind::kInteger), in("temperature", kF64, {"B"}),
+                         in("top_p", kF64, {"B"}), in("top_k", kI64, {"B"}),
+                         in("min_p", kF64, {"B"}), in("frequency_penalty", kF64, {"B"}),
+                         in("presence_penalty", kF64, {"B"}), in("repetition_penalty", kF64, {"B"}),
+                         in("min_new_tokens", kI64, {"B"}), in("max_new_tokens", kI64, {"B"}),
                          in("bias_indptr", kI64, {"B+1"}).as(Role::kOffsets, {"N"}),
-                         in("bias_token_ids", kI64, {"N"}),
-                         in("bias_values", kF64, {"N"}),
+                         in("bias_token_ids", kI64, {"N"}), in("bias_values", kF64, {"N"}),
                          out("status", kI32, {"B"})},
           .conventions = {{"param_bounds", {"strict", "sglang", "vllm"}}}};
 }
@@ -78,8 +72,8 @@ void reference(Request& request) {
 // A value at, just inside, just outside or far outside an end of the range.
 double around(const Range& range, Random& random) {
   const double end = random.one_in(2) ? range.least : range.most;
-  return random.pick({end, std::nextafter(end, kInfinity), std::nextafter(end, -kInfinity), end * 10,
-                      end / 10, end * std::exp2(random.uniform(-90, 90)), 0.0, -1.0});
+  return random.pick({end, std::nextafter(end, kInfinity), std::nextafter(end, -kInfinity),
+                      end * 10, end / 10, end * std::exp2(random.uniform(-90, 90)), 0.0, -1.0});
 }
 
 void draw(Draw& draw) {
@@ -91,7 +85,9 @@ void draw(Draw& draw) {
   draw.pack(requests, biases);
 
   // Only the first broken rule shows, so a request seldom has two values near an end.
-  const auto daring = [&](std::int64_t values) { return !draw.production() && random.one_in(6 * values); };
+  const auto daring = [&](std::int64_t values) {
+    return !draw.production() && random.one_in(6 * values);
+  };
   const auto reals = [&](const char* name, Range allowed, Range usual, std::int64_t values = 1) {
     draw.values(name, [&] {
       return daring(values) ? around(allowed, random) : random.uniform(usual.least, usual.most);
@@ -109,7 +105,8 @@ void draw(Draw& draw) {
                             std::int64_t limit, std::int64_t values = 1) {
     constexpr std::int64_t kWraps = std::int64_t{1} << 32;
     draw.values(name, [&] {
-      return daring(values) ? random.pick<std::int64_t>({-2, -1, 0, 1, limit - 1, limit, limit + 1, kWraps + 1})
+      return daring(values) ? random.pick<std::int64_t>(
+                                  {-2, -1, 0, 1, limit - 1, limit, limit + 1, kWraps + 1})
                             : random.between(least, most);
     });
   };

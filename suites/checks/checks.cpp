@@ -2,8 +2,8 @@
 
 namespace tightlane {
 
-bool try_edit(Call& call, const Kernel& kernel, int attempts, const std::function<void(Call&)>& edit,
-              Standing wanted) {
+bool try_edit(Call& call, const Kernel& kernel, int attempts,
+              const std::function<void(Call&)>& edit, Standing wanted) {
   for (int attempt = 0; attempt < attempts; ++attempt) {
     Call edited = call;
     edit(edited);
@@ -29,7 +29,8 @@ bool is_per_request(const Schema& schema, std::string_view argument) {
 
 bool any_value(const Call& call, const Span& span, const std::function<bool(double)>& test) {
   const Tensor& tensor = tensor_of(call, span);
-  for (std::int64_t element = span.begin; is_float(tensor.dtype()) && element < span.end(); ++element) {
+  for (std::int64_t element = span.begin; is_float(tensor.dtype()) && element < span.end();
+       ++element) {
     if (test(tensor.real(element))) return true;
   }
   return false;
@@ -37,7 +38,8 @@ bool any_value(const Call& call, const Span& span, const std::function<bool(doub
 
 double special_value(const Call& call, DType dtype, Random& random) {
   const double sign = random.one_in(2) ? 1 : -1;
-  if (random.one_in(2)) return random.pick({kNaN, kNaN, sign * kInfinity, sign * kInfinity, sign * 0.0});
+  if (random.one_in(2))
+    return random.pick({kNaN, kNaN, sign * kInfinity, sign * kInfinity, sign * 0.0});
   DType limiting = dtype;
   const Tensor* other = call.arguments[random.below(std::ssize(call.arguments))].tensor();
   if (other != nullptr && is_float(other->dtype())) limiting = other->dtype();

@@ -21,8 +21,8 @@ extern const Check kValues;
 
 // Twists know no op's rules. They edit a copy of `call`, a few times if need be, and keep the
 // first that has the standing they want.
-bool try_edit(Call& call, const Kernel& kernel, int attempts, const std::function<void(Call&)>& edit,
-              Standing wanted = Standing::kValid);
+bool try_edit(Call& call, const Kernel& kernel, int attempts,
+              const std::function<void(Call&)>& edit, Standing wanted = Standing::kValid);
 
 // As `try_edit`, on a copy of the last step, which is then added to the case.
 bool add_edited_step(Case& twisted, const Kernel& kernel, const std::function<void(Call&)>& edit);
@@ -30,7 +30,9 @@ bool add_edited_step(Case& twisted, const Kernel& kernel, const std::function<vo
 // Whether the tensor's first axis divides it among requests.
 bool is_per_request(const Schema& schema, std::string_view argument);
 
-inline Tensor& tensor_of(Call& call, const Span& span) { return *call.arguments[span.argument].tensor(); }
+inline Tensor& tensor_of(Call& call, const Span& span) {
+  return *call.arguments[span.argument].tensor();
+}
 inline const Tensor& tensor_of(const Call& call, const Span& span) {
   return *call.arguments[span.argument].tensor();
 }

@@ -51,7 +51,8 @@ bool twist(Case& twisted, const Kernel& kernel, Random& random) {
 bool explains(const Evidence& evidence) {
   if (evidence.mismatch.request == kNoRequest) return false;
   for (const Evidence::ValidStep& valid : evidence.valid_steps) {
-    if (evidence.mismatch.symptom == Symptom::kDiffers && Batch(valid.bound).lanes.size() > 1) return true;
+    if (evidence.mismatch.symptom == Symptom::kDiffers && Batch(valid.bound).lanes.size() > 1)
+      return true;
     const Call& call = valid.step->call;
     for (const Span& read : valid.ownership.reads) {
       // One value a request is a parameter, which often may not be 0.
@@ -69,8 +70,9 @@ bool explains(const Evidence& evidence) {
 
 }  // namespace
 
-const Check kIsolation{"isolation",
-                       "When one request's values become NaN, infinite or different, every other is the same.",
-                       obstacle, twist, explains};
+const Check kIsolation{
+    "isolation",
+    "When one request's values become NaN, infinite or different, every other is the same.",
+    obstacle, twist, explains};
 
 }  // namespace tightlane

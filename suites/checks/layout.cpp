@@ -36,7 +36,8 @@ bool explains(const Evidence& evidence) {
 
 }  // namespace
 
-const Check kLayout{"layout", "Strided rows and minimal alignment give the same result, or a refusal.",
+const Check kLayout{"layout",
+                    "Strided rows and minimal alignment give the same result, or a refusal.",
                     nullptr, twist, explains};
 
 }  // namespace tightlane

@@ -14,11 +14,15 @@ bool pads_requests(const Kernel& kernel) {
 bool pads_rows(const Contract& contract) { return !contract.convention("pad_output").empty(); }
 
 std::string_view obstacle(const Kernel& kernel) {
-  return pads_requests(kernel) || pads_rows(kernel.contract) ? "" : "the kernel is given no padded requests";
+  return pads_requests(kernel) || pads_rows(kernel.contract)
+             ? ""
+             : "the kernel is given no padded requests";
 }
 
 // Padding repeats real requests and rows where there are any: an engine leaves old ones there.
-std::int64_t stale(std::int64_t count, Random& random) { return count > 0 ? random.below(count) : kFresh; }
+std::int64_t stale(std::int64_t count, Random& random) {
+  return count > 0 ? random.below(count) : kFresh;
+}
 
 void pad(Call& call, const Kernel& kernel, Random& random) {
   const BoundCall bound(kernel.contract, call);
@@ -31,7 +35,8 @@ void pad(Call& call, const Kernel& kernel, Random& random) {
   };
 
   std::string_view form = bound.convention("query_padding");
-  if (form == "any") form = random.pick({"collapsed", "collapsed", "uniform", "dummy_request", "any"});
+  if (form == "any")
+    form = random.pick({"collapsed", "collapsed", "uniform", "dummy_request", "any"});
   const bool anywhere = form == "any" || (form.empty() && random.one_in(2));
   const std::int64_t usual_rows = batch.lanes.empty() ? 1 : batch.lanes.front().tokens;
   std::int64_t count = form == "dummy_request" ? 1 : random.pick({1, 2, 2, 3, 3, 9});
@@ -39,8 +44,11 @@ void pad(Call& call, const Kernel& kernel, Random& random) {
 
   std::vector<bool> is_added(packing.entries.size());
   for (std::int64_t added = 0; added < count; ++added) {
-    const std::int64_t rows = form == "collapsed" ? 0 : form == "uniform" ? usual_rows : random.below(5);
-    const std::int64_t at = anywhere ? random.between(0, std::ssize(is_added)) : std::ssize(is_added);
+    const std::int64_t rows = form == "collapsed" ? 0
+                              : form == "uniform" ? usual_rows
+                                                  : random.below(5);
+    const std::int64_t at =
+        anywhere ? random.between(0, std::ssize(is_added)) : std::ssize(is_added);
     packing.entries.insert(packing.entries.begin() + at,
                            {stale(std::ssize(batch.lanes), random), stale_rows(rows)});
     is_added.insert(is_added.begin() + at, true);
@@ -55,7 +63,8 @@ void pad(Call& call, const Kernel& kernel, Random& random) {
     if (!is_added[request]) continue;
     const auto other = random.pick<std::int64_t>({-1, -2, INT32_MIN});
     call.tensor(kernel.schema().parameter_with(Role::kSlots)->name)
-        .set_code(request, random.one_in(4) && is_padding(pad_slot, other) ? other : pad_sentinel(pad_slot));
+        .set_code(request,
+                  random.one_in(4) && is_padding(pad_slot, other) ? other : pad_sentinel(pad_slot));
   }
 }
 
@@ -66,14 +75,16 @@ bool twist(Case& twisted, const Kernel& kernel, Random& random) {
 bool explains(const Evidence& evidence) {
   return std::ranges::any_of(evidence.valid_steps, [](const Evidence::ValidStep& valid) {
     const Batch batch(valid.bound);
-    return batch.padded_requests() > 0 || (pads_rows(valid.bound.contract()) && batch.tail.tokens > 0);
+    return batch.padded_requests() > 0 ||
+           (pads_rows(valid.bound.contract()) && batch.tail.tokens > 0);
   });
 }
 
 }  // namespace
 
-const Check kPadding{"padding",
-                     "Padded requests and rows follow the convention, touch no slot and change no real row.",
-                     obstacle, twist, explains};
+const Check kPadding{
+    "padding",
+    "Padded requests and rows follow the convention, touch no slot and change no real row.",
+    obstacle, twist, explains};
 
 }  // namespace tightlane

@@ -10,7 +10,8 @@ std::string_view obstacle(const Kernel& kernel) {
 
 // One position fewer or more, or none at all.
 Selection resized(std::int64_t length, Random& random) {
-  Selection kept = positions(0, random.pick({length - 1, length - 1, length, length, std::int64_t{0}}));
+  Selection kept =
+      positions(0, random.pick({length - 1, length - 1, length, length, std::int64_t{0}}));
   if (std::ssize(kept) == length) kept.push_back(length - 1);
   return kept;
 }
@@ -27,7 +28,8 @@ Tensor recast(const Tensor& tensor, DType dtype, Shape shape) {
 
 void spoil_element(const Call& call, Tensor& tensor, Random& random) {
   const std::int64_t element = random.below(tensor.size());
-  if (is_float(tensor.dtype())) return tensor.set_real(element, special_value(call, tensor.dtype(), random));
+  if (is_float(tensor.dtype()))
+    return tensor.set_real(element, special_value(call, tensor.dtype(), random));
   const Code old = tensor.code(element);
   tensor.set_code(element, random.pick<Code>({old - 1, old + 1, -1, 0, INT32_MAX}));
 }
@@ -64,14 +66,16 @@ void spoil(Call& call, const Kernel& kernel, Random& random) {
   Argument& argument = call.arguments[random.below(std::ssize(call.arguments))];
   const Parameter& parameter = *schema.parameter(argument.name);
   if (parameter.is_optional && random.one_in(4)) return call.erase(parameter.name);
-  if (Tensor* tensor = argument.tensor()) return spoil_tensor(call, *tensor, schema.on_host, random);
+  if (Tensor* tensor = argument.tensor())
+    return spoil_tensor(call, *tensor, schema.on_host, random);
   if (auto* integer = std::get_if<std::int64_t>(&argument.value)) {
     *integer = random.pick<std::int64_t>({*integer - 1, *integer + 1, 0, -1});
   } else if (auto* real = std::get_if<double>(&argument.value)) {
     *real = random.pick({0.0, -*real, kNaN});
   } else if (auto* text = std::get_if<std::string>(&argument.value)) {
     const auto& options = parameter.options;
-    *text = random.pick<std::string>({options[random.below(std::ssize(options))], "none", "unknown"});
+    *text =
+        random.pick<std::string>({options[random.below(std::ssize(options))], "none", "unknown"});
   }
 }
 
@@ -90,7 +94,7 @@ bool explains(const Evidence& evidence) {
 
 }  // namespace
 
-const Check kReject{"reject", "Invalid input gets a clear refusal, and nothing is written.", obstacle,
-                    twist, explains};
+const Check kReject{"reject", "Invalid input gets a clear refusal, and nothing is written.",
+                    obstacle, twist, explains};
 
 }  // namespace tightlane

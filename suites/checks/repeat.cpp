@@ -19,8 +19,9 @@ bool explains(const Evidence& evidence) {
 
 }  // namespace
 
-const Check kRepeat{"repeat",
-                    "Under another schedule the result is the same, bit for bit if declared deterministic.",
-                    nullptr, twist, explains};
+const Check kRepeat{
+    "repeat",
+    "Under another schedule the result is the same, bit for bit if declared deterministic.",
+    nullptr, twist, explains};
 
 }  // namespace tightlane

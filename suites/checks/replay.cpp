@@ -60,7 +60,7 @@ bool explains(const Evidence& evidence) {
 
 }  // namespace
 
-const Check kReplay{"replay", "A graph captured with one batch gives another batch's result.", obstacle,
-                    twist, explains};
+const Check kReplay{"replay", "A graph captured with one batch gives another batch's result.",
+                    obstacle, twist, explains};
 
 }  // namespace tightlane

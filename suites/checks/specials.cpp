@@ -6,16 +6,19 @@ namespace tightlane {
 namespace {
 
 std::string_view obstacle(const Kernel& kernel) {
-  const bool reads_floats = std::ranges::any_of(kernel.schema().parameters, [](const Parameter& each) {
-    return each.direction != Direction::kOut && each.types.has_float();
-  });
+  const bool reads_floats =
+      std::ranges::any_of(kernel.schema().parameters, [](const Parameter& each) {
+        return each.direction != Direction::kOut && each.types.has_float();
+      });
   return reads_floats ? "" : "the op reads no floats";
 }
 
 // In one element, a few, a whole row, or all that a request read at once.
 void plant(Call& call, const Span& read, Random& random) {
   Tensor& tensor = tensor_of(call, read);
-  const auto special = [&] { return encode(tensor.dtype(), special_value(call, tensor.dtype(), random)); };
+  const auto special = [&] {
+    return encode(tensor.dtype(), special_value(call, tensor.dtype(), random));
+  };
   const std::int64_t row = tensor.rank() > 1 ? std::min(tensor.shape().back(), read.count) : 1;
   switch (random.below(5)) {
     case 0:
@@ -75,8 +78,8 @@ bool explains(const Evidence& evidence) {
 
 }  // namespace
 
-const Check kSpecials{"specials",
-                      "NaN, infinities, denormals and each format's limits give the contract's result.",
-                      obstacle, twist, explains};
+const Check kSpecials{
+    "specials", "NaN, infinities, denormals and each format's limits give the contract's result.",
+    obstacle, twist, explains};
 
 }  // namespace tightlane

@@ -18,7 +18,8 @@ class Faults : public ProgramTest, public testing::WithParamInterface<Fault> {};
 
 TEST_P(Faults, AreFoundUnderTheirCheck) {
   const Fault& fault = GetParam();
-  if (fault.needs_cpu && !test_device().starts_with("cpu")) GTEST_SKIP() << "it needs the CPU executor";
+  if (fault.needs_cpu && !test_device().starts_with("cpu"))
+    GTEST_SKIP() << "it needs the CPU executor";
   const Ran ran = faulty(std::string("check --no-golden --kernel ") + fault.name);
   ASSERT_EQ(ran.status, 1) << ran.output;
   EXPECT_THAT(ran.failed_checks(), Contains(fault.check)) << ran.output;
@@ -54,7 +55,8 @@ INSTANTIATE_TEST_SUITE_P(
 using Checks = ProgramTest;
 
 TEST_F(Checks, AHangIsAFindingAndTheRunGoesOn) {
-  const Ran ran = faulty("check --cases 100 --jobs 1 --timeout 500ms --kernel hangs --kernel honest");
+  const Ran ran =
+      faulty("check --cases 100 --jobs 1 --timeout 500ms --kernel hangs --kernel honest");
   ASSERT_EQ(ran.status, 1) << ran.output;
   EXPECT_THAT(ran.output, HasSubstr("the kernel hangs"));
   ASSERT_EQ(ran.findings().size(), 1);
@@ -87,7 +89,9 @@ TEST_F(Checks, AKernelThatRefusesEverythingHasNotPassed) {
 }
 
 TEST_F(Checks, OnlyTheNamedCheckTwistsCases) {
-  EXPECT_EQ(faulty("check --no-golden --cases 500 --kernel assumes_dense_rows --check isolation").status, 0);
+  EXPECT_EQ(
+      faulty("check --no-golden --cases 500 --kernel assumes_dense_rows --check isolation").status,
+      0);
   EXPECT_EQ(faulty("check --cases 500 --kernel assumes_dense_rows --check layout").status, 1);
 }
 

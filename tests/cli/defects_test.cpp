@@ -16,7 +16,8 @@ class Defects : public ProgramTest, public testing::WithParamInterface<Defect> {
   void expect_found(const std::string& command) {
     // A GPU's worker is slow to start, and the cases are the same.
     for (int seed = 0; seed < (test_device().starts_with("cpu") ? 5 : 1); ++seed) {
-      const Ran ran = tightlane(command + " --cases 4000 --defect " + GetParam().name + " --seed " + std::to_string(seed));
+      const Ran ran = tightlane(command + " --cases 4000 --defect " + GetParam().name + " --seed " +
+                                std::to_string(seed));
       ASSERT_EQ(ran.status, 1) << ran.output;
       ASSERT_THAT(ran.failed_checks(), testing::Contains(GetParam().check)) << ran.output;
       for (const auto& finding : ran.findings()) expect_small_and_replayable(finding);
@@ -37,21 +38,26 @@ class Defects : public ProgramTest, public testing::WithParamInterface<Defect> {
     const Ran replayed = shell(finding.at("replay_command"));
     ASSERT_EQ(replayed.status, 1) << replayed.output;
     EXPECT_EQ(replayed.findings().at(0).at("message"), finding.at("message"));
-    EXPECT_EQ(tightlane("replay " + finding.at("case").get<std::string>()).status, 0) << "the sound kernel";
+    EXPECT_EQ(tightlane("replay " + finding.at("case").get<std::string>()).status, 0)
+        << "the sound kernel";
   }
 };
 
 TEST_P(Defects, AreFoundByCheck) { expect_found("check --no-golden"); }
 TEST_P(Defects, AreFoundByFuzz) { expect_found("fuzz"); }
 
-INSTANTIATE_TEST_SUITE_P(
-    Shipped, Defects,
-    testing::Values(Defect{"conv-mask-multiply", "isolation", 10}, Defect{"fp8-nosat", "specials", 3},
-                    Defect{"mla-store-nosat", "specials", 10}, Defect{"selector-nan-row", "specials", 6},
-                    Defect{"verify-pad-first-only", "padding", 17}, Defect{"pad-endpoint-short", "values", 6},
-                    Defect{"pad-capacity", "reject", 4}, Defect{"bias-unbounded", "values", 14},
-                    Defect{"repetition-unbounded", "values", 12}, Defect{"kv-scale-nonfinite", "reject", 5}),
-    name_of_parameter<Defect>);
+INSTANTIATE_TEST_SUITE_P(Shipped, Defects,
+                         testing::Values(Defect{"conv-mask-multiply", "isolation", 10},
+                                         Defect{"fp8-nosat", "specials", 3},
+                                         Defect{"mla-store-nosat", "specials", 10},
+                                         Defect{"selector-nan-row", "specials", 6},
+                                         Defect{"verify-pad-first-only", "padding", 17},
+                                         Defect{"pad-endpoint-short", "values", 6},
+                                         Defect{"pad-capacity", "reject", 4},
+                                         Defect{"bias-unbounded", "values", 14},
+                                         Defect{"repetition-unbounded", "values", 12},
+                                         Defect{"kv-scale-nonfinite", "reject", 5}),
+                         name_of_parameter<Defect>);
 
 }  // namespace
 }  // namespace tightlane

@@ -15,12 +15,16 @@ class InTreeKernels : public ProgramTest {
       EXPECT_GE(kernel.at("production_cases"), 2);
       EXPECT_TRUE(kernel.at("refusals").empty()) << kernel.at("refusals");
       // A bound that lets anything through would pass too.
-      EXPECT_GE(kernel.at("sharp_elements").get<double>() / kernel.at("owed_elements").get<double>(), 0.9);
+      EXPECT_GE(
+          kernel.at("sharp_elements").get<double>() / kernel.at("owed_elements").get<double>(),
+          0.9);
     }
   }
 };
 
-TEST_F(InTreeKernels, ConformUnderSharpBoundsAndRefuseNoValidCase) { expect_conformance(test_device()); }
+TEST_F(InTreeKernels, ConformUnderSharpBoundsAndRefuseNoValidCase) {
+  expect_conformance(test_device());
+}
 TEST_F(InTreeKernels, ConformWithWavesOf64) { expect_conformance("cpu64"); }
 
 TEST_F(InTreeKernels, SurviveFuzzing) {
@@ -33,7 +37,8 @@ TEST_F(InTreeKernels, AreTimedBesideTheCopyCeiling) {
   const Ran ran = tightlane("bench --op kv_store --op pad_batch");
   EXPECT_EQ(ran.status, 0);
   EXPECT_THAT(ran.output, testing::ContainsRegex("copy ceiling [0-9]+ GB/s"));
-  EXPECT_THAT(ran.output, testing::ContainsRegex("kv_store +Llama 3, e4m3fn( +[0-9.]+){4} +[0-9]+%"));
+  EXPECT_THAT(ran.output,
+              testing::ContainsRegex("kv_store +Llama 3, e4m3fn( +[0-9.]+){4} +[0-9]+%"));
   EXPECT_THAT(ran.output, testing::HasSubstr("on host"));
 }
 

@@ -22,8 +22,9 @@ Ran ProgramTest::shell(const std::string& command) {
   const std::filesystem::path results = scratch / "tightlane-out/results.json";
   std::filesystem::remove(results);
   const std::filesystem::path programs = home_directory() / "../../bin";
-  const int status = std::system(
-      fmt::format("cd '{}' && PATH='{}':$PATH && ({}) >output 2>&1", (scratch / "").string(), programs.string(), command).c_str());
+  const int status = std::system(fmt::format("cd '{}' && PATH='{}':$PATH && ({}) >output 2>&1",
+                                             (scratch / "").string(), programs.string(), command)
+                                     .c_str());
   return {WEXITSTATUS(status), read_file(scratch / "output"),
           exists(results) ? nlohmann::json::parse(read_file(results)) : nlohmann::json()};
 }

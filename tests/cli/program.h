@@ -26,9 +26,13 @@ class ProgramTest : public testing::Test {
   // In the scratch folder, with the program on the PATH.
   Ran shell(const std::string& command);
   // On the test device.
-  Ran tightlane(const std::string& arguments) { return shell("tightlane " + arguments + " --device " + test_device()); }
+  Ran tightlane(const std::string& arguments) {
+    return shell("tightlane " + arguments + " --device " + test_device());
+  }
   // With the module of faulty kernels as its source.
-  Ran faulty(const std::string& arguments) { return tightlane(arguments + " " + faulty_module(test_device())); }
+  Ran faulty(const std::string& arguments) {
+    return tightlane(arguments + " " + faulty_module(test_device()));
+  }
   static std::string faulty_module(const std::string& device);
 
   Scratch scratch;

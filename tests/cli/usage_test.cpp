@@ -38,28 +38,36 @@ TEST_F(Usage, ASourceThatCannotBeUsedIsNamed) {
   expect_error("check missing.so", "missing.so does not exist");
   expect_error("check text.so", "cannot load");
   expect_error("check kernel.txt", ".so modules only");
-  expect_error("check --device cpu " + faulty_module("cpu64"), "was built for device cpu64, not cpu");
+  expect_error("check --device cpu " + faulty_module("cpu64"),
+               "was built for device cpu64, not cpu");
 }
 
 TEST_F(Usage, AnAbsentDeviceSaysSo) {
   const Ran ran = shell("CUDA_VISIBLE_DEVICES=-1 tightlane check --device cuda");
   EXPECT_EQ(ran.status, 2);
   EXPECT_THAT(ran.output, HasSubstr("device cuda is absent: "));
-  EXPECT_THAT(shell("HIP_VISIBLE_DEVICES=-1 tightlane check --device hip").output, HasSubstr("device hip is absent: "));
+  EXPECT_THAT(shell("HIP_VISIBLE_DEVICES=-1 tightlane check --device hip").output,
+              HasSubstr("device hip is absent: "));
 }
 
 TEST_F(Usage, ListsHaveALineEachWithTheNameFirst) {
-  const auto names = [&](const std::string& topic) { return shell("tightlane list " + topic + " | cut -d' ' -f1 | xargs").output; };
+  const auto names = [&](const std::string& topic) {
+    return shell("tightlane list " + topic + " | cut -d' ' -f1 | xargs").output;
+  };
   EXPECT_EQ(names("devices"), "cpu cpu64 cuda hip\n");
-  EXPECT_EQ(names("checks"), "values footprint specials padding poison isolation repeat layout replay reject crash\n");
-  EXPECT_EQ(names("kernels --op pad_batch"), "pad_batch_collapsed pad_batch_uniform pad_batch_dummy_request\n");
+  EXPECT_EQ(
+      names("checks"),
+      "values footprint specials padding poison isolation repeat layout replay reject crash\n");
+  EXPECT_EQ(names("kernels --op pad_batch"),
+            "pad_batch_collapsed pad_batch_uniform pad_batch_dummy_request\n");
   EXPECT_THAT(names("ops"), HasSubstr(" grouped_conv kv_store "));
   EXPECT_THAT(names("defects"), HasSubstr(" fp8-nosat "));
 }
 
 TEST_F(Usage, TheSameSeedGivesTheSameResultsWhateverTheJobs) {
   const auto results = [&](const std::string& more) {
-    nlohmann::json all = tightlane("check --cases 700 --defect 'pad-*' --defect 'conv-*' " + more).results;
+    nlohmann::json all =
+        tightlane("check --cases 700 --defect 'pad-*' --defect 'conv-*' " + more).results;
     all.erase("seconds");
     all.erase("seed");
     return all;
@@ -72,7 +80,8 @@ TEST_F(Usage, ARunWritesEveryReport) {
   const Ran ran = tightlane("check --defect conv-mask-multiply");
   EXPECT_EQ(ran.results.at("format"), 1);
   EXPECT_THAT(read_file(scratch / "tightlane-out/junit.xml"), HasSubstr("<failure"));
-  EXPECT_THAT(read_file(scratch / "tightlane-out/report.html"), HasSubstr("out[request 1, token 0, channel 0]"));
+  EXPECT_THAT(read_file(scratch / "tightlane-out/report.html"),
+              HasSubstr("out[request 1, token 0, channel 0]"));
   const auto& map = ran.findings().at(0).at("heat_map");
   EXPECT_EQ(map.at("rows").at(0).at("owner"), "request 0");
   EXPECT_EQ(map.at("rows").at(1).at("owner"), "request 1");
@@ -101,12 +110,14 @@ TEST_F(Usage, ACorpusGrowsAndIsNotGrownAgain) {
 TEST_F(Usage, AStoredCorpusCaseIsJudgedFirst) {
   const Ran found = tightlane("check --defect verify-pad-first-only");
   std::filesystem::create_directories(scratch / "corpus/gated_delta_verify");
-  std::filesystem::copy(scratch / found.findings().at(0).at("case").get<std::string>(), scratch / "corpus/gated_delta_verify");
+  std::filesystem::copy(scratch / found.findings().at(0).at("case").get<std::string>(),
+                        scratch / "corpus/gated_delta_verify");
   EXPECT_EQ(tightlane("fuzz --defect verify-pad-first-only --corpus corpus --cases 1").status, 1);
 }
 
 TEST_F(Usage, ReplayRefusesACaseThatBreaksAPrecondition) {
-  Case stored = load_case(home_directory() / "golden/gated_delta_verify/witness-snapshots.safetensors");
+  Case stored =
+      load_case(home_directory() / "golden/gated_delta_verify/witness-snapshots.safetensors");
   stored.steps[0].expected = {};
   stored.steps[0].call.tensor("slots").set_code(0, 99);
   save_case(stored, scratch / "bad.safetensors");
@@ -117,7 +128,8 @@ TEST_F(Usage, ReplayNoticesStoredOutputsThatAreWrong) {
   Case stored = load_case(home_directory() / "golden/fp8_quantize/witness-scaled.safetensors");
   stored.steps[0].expected.tensor("out").set_code(0, 0);
   save_case(stored, scratch / "bad.safetensors");
-  expect_error("replay bad.safetensors", "disagree with the reference: out[row 0, channel 0] is 0, not 1");
+  expect_error("replay bad.safetensors",
+               "disagree with the reference: out[row 0, channel 0] is 0, not 1");
 }
 
 TEST_F(Usage, AnInterruptedRunStillReportsButDoesNotPass) {

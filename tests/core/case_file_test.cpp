@@ -17,8 +17,10 @@ class CaseFile : public testing::Test {
  protected:
   // A file whose metadata is `json`, with one stored float32 named x.
   void write_with(const std::string& json) {
-    std::string header = R"({"x":{"dtype":"F32","shape":[1],"data_offsets":[0,4]},"__metadata__":{"tightlane":")";
-    for (const char letter : json) header += letter == '"' ? std::string("\\\"") : std::string(1, letter);
+    std::string header =
+        R"({"x":{"dtype":"F32","shape":[1],"data_offsets":[0,4]},"__metadata__":{"tightlane":")";
+    for (const char letter : json)
+      header += letter == '"' ? std::string("\\\"") : std::string(1, letter);
     header += "\"}}";
     const std::uint64_t length = header.size();
     write_file(path, std::string(reinterpret_cast<const char*>(&length), 8) + header + "\1\1\1\1");
@@ -70,7 +72,8 @@ TEST_F(CaseFile, ADamagedByteGivesACaseOrAnError) {
   int refusals = 0;
   for (int round = 0; round < 2000; ++round) {
     std::string damaged = whole;
-    damaged[random.below(std::min<std::int64_t>(std::ssize(whole), 1000))] = random.pick({'9', '-', '"', '[', '\0'});
+    damaged[random.below(std::min<std::int64_t>(std::ssize(whole), 1000))] =
+        random.pick({'9', '-', '"', '[', '\0'});
     write_file(path, damaged);
     try {
       load_case(path);

@@ -13,7 +13,8 @@ TEST(DType, EveryCodeButNaNSurvivesARoundTrip) {
   for (const DType dtype : kNarrow) {
     for (Code code = 0; code < Code{1} << (8 * format_of(dtype).bytes); ++code) {
       const double value = decode(dtype, code);
-      ASSERT_EQ(encode(dtype, value), std::isnan(value) ? format_of(dtype).nan_code : code) << name_of(dtype);
+      ASSERT_EQ(encode(dtype, value), std::isnan(value) ? format_of(dtype).nan_code : code)
+          << name_of(dtype);
     }
   }
 }
@@ -40,8 +41,10 @@ TEST(DType, OverflowGivesInfinityOrElseNaN) {
 
 RC_GTEST_PROP(DType, Float32RoundsAsTheProcessorDoes, ()) {
   const auto fraction = *rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<std::int64_t>());
-  const double value = std::ldexp(static_cast<double>(fraction), *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(-220, 70)));
-  RC_ASSERT(encode(DType::kFloat32, value) == std::bit_cast<std::uint32_t>(static_cast<float>(value)));
+  const double value = std::ldexp(static_cast<double>(fraction),
+                                  *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(-220, 70)));
+  RC_ASSERT(encode(DType::kFloat32, value) ==
+            std::bit_cast<std::uint32_t>(static_cast<float>(value)));
   RC_ASSERT(round_to(format_of(DType::kFloat32), value) == static_cast<float>(value));
 }
 

@@ -58,9 +58,9 @@ TIGHTLANE_DEVICE float convolve(const Params& params, int64_t token, int64_t cha
     const bool inside = tap <= token % params.block_size;
     if (params.fault == Fault::kDropsFourthTap && tap == 3) continue;
     if (params.fault == Fault::kMultipliesMask ? tap > token : !inside) continue;
-    const float weight =
-        params.base[tap * params.base_stride + channel] +
-        params.delta[token * params.delta_stride + tap * params.delta_tap_stride + channel / params.group_size];
+    const float weight = params.base[tap * params.base_stride + channel] +
+                         params.delta[token * params.delta_stride + tap * params.delta_tap_stride +
+                                      channel / params.group_size];
     const float x = params.x[(token - tap) * params.x_stride + channel] * (inside ? 1.0f : 0.0f);
     sum = rounded(params, sum + rounded(params, rounded(params, weight) * x));
   }
@@ -75,7 +75,9 @@ __global__ void conv_by_token(const Params params) {
   if (params.fault == Fault::kClearsWithoutBarrier && thread == 0) {
     for (int64_t channel = 0; channel < params.channels; ++channel) row[channel] = 0;
   }
-  const int64_t end = params.fault == Fault::kSkipsTail && params.channels > 4 ? params.channels / 4 * 4 : params.channels;
+  const int64_t end = params.fault == Fault::kSkipsTail && params.channels > 4
+                          ? params.channels / 4 * 4
+                          : params.channels;
   for (int64_t channel = thread; channel < end; channel += gpu::block_threads()) {
     row[channel] = convolve(params, token, channel);
   }
@@ -87,9 +89,11 @@ __global__ void conv_by_token(const Params params) {
   if (thread != 0 || token != params.tokens - 1) return;
   float* last_input = params.x + token * params.x_stride + params.channels - 1;
   if (params.fault == Fault::kWritesPastEnd) row[params.channels] = 0;
-  if (params.fault == Fault::kReadsPastEnd) static_cast<void>(static_cast<volatile float*>(last_input)[1]);
+  if (params.fault == Fault::kReadsPastEnd)
+    static_cast<void>(static_cast<volatile float*>(last_input)[1]);
   if (params.fault == Fault::kClobbersInput && params.channels == 1) *last_input = 7;
-  if (params.fault == Fault::kWildPointer && params.tokens > 2) *static_cast<volatile float*>(row + (int64_t{1} << 44)) = 0;
+  if (params.fault == Fault::kWildPointer && params.tokens > 2)
+    *static_cast<volatile float*>(row + (int64_t{1} << 44)) = 0;
 }
 
 template <Fault kFault>
@@ -107,31 +111,31 @@ Status conv(const GroupedConvArgs& args, Stream stream) {
   while (kFault == Fault::kHangs && tokens > 2) pause();
   const bool is_stale = kFault == Fault::kKeepsBlockSize && last_block_size == 3;
   last_block_size = args.block_size;
-  const Params params{
-      .x = args.x.as<float>(),
-      .base = args.base.as<float>(),
-      .delta = args.delta.as<float>(),
-      .out = args.out.as<float>(),
-      .x_stride = kFault == Fault::kAssumesDenseRows ? channels : args.x.strides[0],
-      .base_stride = args.base.strides[0],
-      .delta_stride = args.delta.strides[0],
-      .delta_tap_stride = args.delta.strides[1],
-      .out_stride = args.out.strides[0],
-      .tokens = tokens,
-      .channels = channels,
-      .taps = args.base.shape[0],
-      .group_size = channels / args.delta.shape[2],
-      .block_size = is_stale ? 3 : args.block_size,
-      .fault = kFault,
-      .backwards = (kFault == Fault::kOrderByBatch && tokens == args.block_size) ||
-                   (kFault == Fault::kOrderByCall && ++calls % 2 == 0)};
-  return gpu::launch(conv_by_token, {tokens, 32}, kFault == Fault::kDefaultStream ? nullptr : stream, params);
+  const Params params{.x = args.x.as<float>(),
+                      .base = args.base.as<float>(),
+                      .delta = args.delta.as<float>(),
+                      .out = args.out.as<float>(),
+                      .x_stride = kFault == Fault::kAssumesDenseRows ? channels : args.x.strides[0],
+                      .base_stride = args.base.strides[0],
+                      .delta_stride = args.delta.strides[0],
+                      .delta_tap_stride = args.delta.strides[1],
+                      .out_stride = args.out.strides[0],
+                      .tokens = tokens,
+                      .channels = channels,
+                      .taps = args.base.shape[0],
+                      .group_size = channels / args.delta.shape[2],
+                      .block_size = is_stale ? 3 : args.block_size,
+                      .fault = kFault,
+                      .backwards = (kFault == Fault::kOrderByBatch && tokens == args.block_size) ||
+                                   (kFault == Fault::kOrderByCall && ++calls % 2 == 0)};
+  return gpu::launch(conv_by_token, {tokens, 32},
+                     kFault == Fault::kDefaultStream ? nullptr : stream, params);
 }
 
 template <Fault kFault>
 Status run(Arguments& in) {
-  return in.invoke(conv<kFault>, {in.tensor("x"), in.tensor("base"), in.tensor("delta"), in.integer("block_size"),
-                                  in.tensor("out")});
+  return in.invoke(conv<kFault>, {in.tensor("x"), in.tensor("base"), in.tensor("delta"),
+                                  in.integer("block_size"), in.tensor("out")});
 }
 
 #define CONV(members) \
@@ -144,7 +148,8 @@ bool add(const char* name, const char* declaration = CONV("")) {
 
 const bool kDeclared[] = {
     add<Fault::kNone>("honest", CONV(R"(, "batch_invariant": true)")),
-    add<Fault::kRoundsToBFloat16>("honest_coarse", CONV(R"(, "precision": {"intermediate": "bfloat16"})")),
+    add<Fault::kRoundsToBFloat16>("honest_coarse",
+                                  CONV(R"(, "precision": {"intermediate": "bfloat16"})")),
     add<Fault::kOrderByBatch>("honest_by_batch", CONV(R"(, "deterministic": true)")),
     add<Fault::kOrderByCall>("honest_by_call"),
     add<Fault::kRoundsToBFloat16>("coarser_than_declared"),

@@ -11,7 +11,8 @@ double shrunk(DType dtype, double value, bool (*fails)(double)) {
   Code code = encode(dtype, value);
   while (true) {
     const std::vector<Code> codes = simpler_codes(dtype, code);
-    const auto next = std::ranges::find_if(codes, [&](Code each) { return fails(decode(dtype, each)); });
+    const auto next =
+        std::ranges::find_if(codes, [&](Code each) { return fails(decode(dtype, each)); });
     if (next == codes.end()) return decode(dtype, code);
     code = *next;
   }
@@ -25,7 +26,8 @@ TEST(SimplerValues, EndAtTheFirstPowerOfTwoPastALimit) {
 }
 
 TEST(SimplerValues, KeepNaNOnlyIfNothingElseFails) {
-  EXPECT_TRUE(std::isnan(shrunk(DType::kFloat32, kNaN, [](double value) { return std::isnan(value); })));
+  EXPECT_TRUE(
+      std::isnan(shrunk(DType::kFloat32, kNaN, [](double value) { return std::isnan(value); })));
 }
 
 RC_GTEST_PROP(SimplerValues, CannotBeFollowedForEver, (std::uint16_t bits)) {

@@ -17,11 +17,14 @@ class HashedFates : public Fates {
     }
   }
 
-  bool near(const Span& span, const double* value, const double* below, const double* above) override {
-    for (const double* numbers : {value, below, above}) at(span).add(std::as_bytes(std::span(numbers, span.count)));
+  bool near(const Span& span, const double* value, const double* below,
+            const double* above) override {
+    for (const double* numbers : {value, below, above})
+      at(span).add(std::as_bytes(std::span(numbers, span.count)));
     return true;
   }
-  void exact(const Span& span, const Code* codes, Match /*match*/, std::string_view /*note*/) override {
+  void exact(const Span& span, const Code* codes, Match /*match*/,
+             std::string_view /*note*/) override {
     at(span).add(std::as_bytes(std::span(codes, span.count)));
   }
   void unspecified(const Span& span) override { at(span); }
@@ -41,13 +44,15 @@ using DrawnCases = EachOp;
 TEST_P(DrawnCases, AreAdmittedUnderEveryConvention) {
   std::vector<Conventions> settings{{}};
   for (const Convention& convention : op().schema.conventions) {
-    for (const std::string& value : convention.values) settings.push_back({{convention.name, value}});
+    for (const std::string& value : convention.values)
+      settings.push_back({{convention.name, value}});
   }
   for (const Conventions& conventions : settings) {
     const Kernel kernel = declared_kernel(op(), conventions);
     for (int seed = 0; seed < 150; ++seed) {
       const Case drawn = drawn_trial(kernel, seed).drawn;
-      ASSERT_EQ(why_not_admitted(kernel, drawn), "") << testing::PrintToString(conventions) << " seed " << seed;
+      ASSERT_EQ(why_not_admitted(kernel, drawn), "")
+          << testing::PrintToString(conventions) << " seed " << seed;
       ASSERT_TRUE(drawn.replays_fit());
       ASSERT_EQ(admit(kernel, drawn.steps.front().call).standing, Standing::kValid);
     }
@@ -57,18 +62,21 @@ TEST_P(DrawnCases, AreAdmittedUnderEveryConvention) {
 TEST_P(DrawnCases, AreValidForTheDullestChoices) {
   const Kernel kernel = declared_kernel(op());
   for (const std::uint8_t byte : {0, 255}) {
-    const Trial trial = Generator(kernel, CheckSet().set(), false).draw(std::vector(kChoiceBytes, byte));
+    const Trial trial =
+        Generator(kernel, CheckSet().set(), false).draw(std::vector(kChoiceBytes, byte));
     EXPECT_EQ(why_not_admitted(kernel, trial.drawn), "");
   }
 }
 
 TEST_P(DrawnCases, LeaveOutWhatAKernelDoesNotTake) {
-  Kernel kernel = declared_kernel(op(), op().schema.convention("rng") ? Conventions{{"rng", "internal"}} : Conventions{});
+  Kernel kernel = declared_kernel(
+      op(), op().schema.convention("rng") ? Conventions{{"rng", "internal"}} : Conventions{});
   for (const Parameter& parameter : op().schema.parameters) {
     if (parameter.is_optional) std::erase(kernel.declaration.arguments, parameter.name);
   }
   kernel.declaration.dtypes = {DType::kFloat16};
-  for (int seed = 0; seed < 100; ++seed) ASSERT_EQ(why_not_admitted(kernel, drawn_trial(kernel, seed).drawn), "");
+  for (int seed = 0; seed < 100; ++seed)
+    ASSERT_EQ(why_not_admitted(kernel, drawn_trial(kernel, seed).drawn), "");
 }
 
 TEST_P(DrawnCases, ReachEveryOptionalArgumentAndTwist) {
@@ -78,11 +86,13 @@ TEST_P(DrawnCases, ReachEveryOptionalArgumentAndTwist) {
   for (int seed = 0; seed < 300; ++seed) {
     const Trial trial = drawn_trial(kernel, seed);
     twists |= trial.twists;
-    for (const Argument& argument : trial.drawn.steps.front().call.arguments) names.insert(argument.name);
+    for (const Argument& argument : trial.drawn.steps.front().call.arguments)
+      names.insert(argument.name);
   }
   EXPECT_EQ(names.size(), op().schema.parameters.size());
   for (const Check* check : all_checks()) {
-    EXPECT_EQ(twists[check_index(check->name)], check->twist != nullptr && check->obstacle_for(kernel).empty())
+    EXPECT_EQ(twists[check_index(check->name)],
+              check->twist != nullptr && check->obstacle_for(kernel).empty())
         << check->name;
   }
 }
@@ -123,11 +133,17 @@ TEST_P(DrawnCases, GiveEachOutputElementOneWriter) {
       if (tensor == nullptr) continue;
       std::int64_t written = 0;
       std::int64_t kept = 0;
-      for (const Span& span : ownership.writes) written += span.argument == argument ? span.count : 0;
-      for (const Span& span : uncovered(ownership.writes, argument, tensor->size())) kept += span.count;
+      for (const Span& span : ownership.writes)
+        written += span.argument == argument ? span.count : 0;
+      for (const Span& span : uncovered(ownership.writes, argument, tensor->size()))
+        kept += span.count;
       const Direction direction = op().schema.parameter(call.arguments[argument].name)->direction;
       ASSERT_EQ(written + kept, tensor->size()) << "seed " << seed;
-      ASSERT_EQ(direction == Direction::kIn ? written : direction == Direction::kOut ? kept : 0, 0) << "seed " << seed;
+      ASSERT_EQ(direction == Direction::kIn    ? written
+                : direction == Direction::kOut ? kept
+                                               : 0,
+                0)
+          << "seed " << seed;
     }
   }
 }
@@ -139,7 +155,8 @@ TEST_P(DrawnCases, AreUnchangedByAnEditThatKeepsEverything) {
     const BoundCall bound(kernel.contract, call);
     ASSERT_EQ(repack(bound, Packing(Batch(bound))), call) << "seed " << seed;
     for (const Axis& axis : op().schema.axes) {
-      ASSERT_EQ(select(bound, axis, positions(0, bound.size(axis.name))), call) << axis.name << " seed " << seed;
+      ASSERT_EQ(select(bound, axis, positions(0, bound.size(axis.name))), call)
+          << axis.name << " seed " << seed;
     }
   }
 }

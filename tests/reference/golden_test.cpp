@@ -1,4 +1,5 @@
-// The golden outputs, the contracts' witnesses among them, come from NumPy. They guard the references.
+// The golden outputs, the contracts' witnesses among them, come from NumPy. They guard the
+// references.
 #include "core/case_file.h"
 #include "core/files.h"
 #include "suites/describe.h"
@@ -21,7 +22,8 @@ TEST_P(Golden, StoredOutputsMeetTheReference) {
     const Contract contract(op(), golden.conventions);
     const Step& step = golden.steps.front();
     const Validity validity = validate(BoundCall(contract, step.call));
-    EXPECT_EQ(validity.standing, step.expected.arguments.empty() ? Standing::kRejected : Standing::kValid)
+    EXPECT_EQ(validity.standing,
+              step.expected.arguments.empty() ? Standing::kRejected : Standing::kValid)
         << path << ": " << validity.reason;
     if (const auto mismatch = judge_stored_outputs(golden)) {
       ADD_FAILURE() << path << ": " << describe_mismatch(contract, golden, *mismatch);
@@ -40,7 +42,8 @@ TEST_P(Golden, AnOutputThatIsOffByATenthIsNoticed) {
       Tensor& tensor = *output.tensor();
       const bool is_exact = !is_act(tensor.dtype());
       for (std::int64_t element = 0; element < tensor.size(); ++element) {
-        tensor.set_code(element, is_exact ? tensor.code(element) ^ 2 : encode(tensor.dtype(), 1.1 * tensor.real(element)));
+        tensor.set_code(element, is_exact ? tensor.code(element) ^ 2
+                                          : encode(tensor.dtype(), 1.1 * tensor.real(element)));
       }
     }
     EXPECT_TRUE(judge_stored_outputs(golden)) << path;

@@ -14,9 +14,11 @@ CellState state_of(double got, double value, double error, DType dtype = DType::
   write_image(after, layout, image.data());
   const Observation observation(before, image);
   CellState state = CellState::kUntouched;
-  Comparer comparer(before, observation, [&](int, std::int64_t, const Cell& cell) { state = cell.state; });
+  Comparer comparer(before, observation,
+                    [&](int, std::int64_t, const Cell& cell) { state = cell.state; });
   comparer.near({.count = 1}, &value, &error, &error);
-  EXPECT_EQ(comparer.mismatch().has_value(), state == CellState::kWrong || state == CellState::kUnwritten);
+  EXPECT_EQ(comparer.mismatch().has_value(),
+            state == CellState::kWrong || state == CellState::kUnwritten);
   return state;
 }
 
@@ -62,7 +64,8 @@ TEST(Observation, SeesAChangeToAnyByteOfAStridedImage) {
   const ImageLayout layout(step.call);
   std::vector<std::byte> image(layout.bytes);
   write_image(step, layout, image.data());
-  EXPECT_FALSE(Observation(step, image).damage() || Observation(step, image).first_change(1, 0, 12));
+  EXPECT_FALSE(Observation(step, image).damage() ||
+               Observation(step, image).first_change(1, 0, 12));
   int in_elements = 0;
   for (std::byte& byte : image) {
     byte = ~byte;

@@ -35,9 +35,9 @@ enum TightlaneStatus {
 
 typedef struct TightlaneArgument {
   const char* name;
-  int32_t kind;     /* A TightlaneKind: it says which field below is set. */
-  DLTensor tensor;  /* Strides are always given, byte_offset is 0, data is null if empty. */
-  int64_t integer;  /* Booleans too. */
+  int32_t kind;    /* A TightlaneKind: it says which field below is set. */
+  DLTensor tensor; /* Strides are always given, byte_offset is 0, data is null if empty. */
+  int64_t integer; /* Booleans too. */
   double real;
   const char* text; /* Enumerations, by name. */
 } TightlaneArgument;
@@ -52,7 +52,7 @@ typedef struct TightlaneCall {
 typedef struct TightlaneKernel {
   const char* name;
   const char* op;
-  const char* declaration; /* A JSON object; see docs/adding-an-op.md. */
+  const char* declaration;                   /* A JSON object; see docs/adding-an-op.md. */
   int32_t (*run)(const TightlaneCall* call); /* Returns a TightlaneStatus. */
   /* May be null. Sees shapes and scalars only. `run` then gets a dirty, 256-byte aligned uint8
    * tensor of this size, named "workspace". */
