@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <future>
+
 #include "cli/commands.h"
 #include "cli/selection.h"
 
@@ -21,14 +24,22 @@ int run_bench(const Options& options) {
   fmt::print("\n{:26}{:32}{:>8}{:>10}{:>11}{:>9}{:>12}\n", "kernel", "shape", "batch", "MB",
              "time (us)", "GB/s", "of ceiling");
   for (const Kernel& kernel : kernels) {
-    for (const Production& shape : kernel.contract.op->production) {
-      const Timing timing = time_kernel(*worker, kernel, shape);
-      const double rate = static_cast<double>(timing.bytes) / timing.seconds;
-      fmt::print(
-          "{:26}{:32}{:>8}{:>10.2f}{:>11.1f}{:>9.1f}{:>12}\n", kernel.name, shape.name,
-          timing.requests, static_cast<double>(timing.bytes) / 1e6, timing.seconds * 1e6,
-          rate / 1e9,
-          kernel.schema().on_host ? "on host" : fmt::format("{:.0f}%", 100 * rate / ceiling));
+    const std::vector<Production>& shapes = kernel.contract.op->production;
+    std::vector<std::future<Workload>> drawn(shapes.size());
+    std::ranges::transform(shapes, drawn.begin(), [&](const Production& shape) {
+      return std::async(std::launch::async, workload_of, std::cref(kernel), std::cref(shape),
+                        worker->target().is_gpu());
+    });
+    for (const std::future<Workload>& each : drawn) each.wait();  // Nothing else runs while timing.
+    for (std::size_t index = 0; index < shapes.size(); ++index) {
+      const Workload workload = drawn[index].get();
+      const double seconds = seconds_for(*worker, kernel, workload);
+      const auto bytes = static_cast<double>(workload.bytes);
+      fmt::print("{:26}{:32}{:>8}{:>10.2f}{:>11.1f}{:>9.1f}{:>12}\n", kernel.name,
+                 shapes[index].name, workload.requests, bytes / 1e6, seconds * 1e6,
+                 bytes / seconds / 1e9,
+                 kernel.schema().on_host ? "on host"
+                                         : fmt::format("{:.0f}%", 100 * bytes / seconds / ceiling));
       std::fflush(stdout);
     }
   }

@@ -17,7 +17,7 @@ void write_file(const fs::path& path, std::string_view contents) {
   fs::create_directories(fs::absolute(path).parent_path());
   const fs::path partial = fmt::format("{}.{}.partial", path.string(), gettid());
   std::ofstream file(partial, std::ios::binary);
-  file.write(contents.data(), std::ssize(contents));
+  file << contents;
   file.close();
   if (!file) {
     const std::string cause = std::strerror(errno);

@@ -151,8 +151,9 @@ DType Draw::type_of(const Parameter& parameter) {
   if (dtype) return *dtype;
   std::vector<DType> allowed;
   if (parameter.types.has_act()) allowed.push_back(act_);
-  for (std::uint8_t index = 0; index < kFormats.size(); ++index) {
-    if (parameter.types.names(DType{index})) allowed.push_back(DType{index});
+  for (std::size_t index = 0; index < kFormats.size(); ++index) {
+    const auto candidate = static_cast<DType>(index);
+    if (parameter.types.names(candidate)) allowed.push_back(candidate);
   }
   if (const Pin* pinned = pin(parameter.name)) dtype = dtype_named(pinned->text);
   if (!dtype) dtype = production() || allowed.size() == 1 ? allowed[0] : pick(choices_, allowed);

@@ -66,13 +66,17 @@ double copy_ceiling(Worker& worker, const Kernel& any) {
   return 2 * static_cast<double>(bytes) / median_seconds(worker, program, any);
 }
 
-Timing time_kernel(Worker& worker, const Kernel& kernel, const Production& shape) {
-  const bool on_gpu = worker.target().is_gpu();
+Workload workload_of(const Kernel& kernel, const Production& shape, bool on_gpu) {
   const Aim aim = Generator(kernel, {}, on_gpu).production_aim(shape);
   Choices none({});
-  const Step step{.call = draw_call(kernel.contract, kernel.declaration, none, aim)};
+  const Call call = draw_call(kernel.contract, kernel.declaration, none, aim);
+  return {{.call = call}, aim.requests, bytes_moved(BoundCall(kernel.contract, call))};
+}
+
+double seconds_for(Worker& worker, const Kernel& kernel, const Workload& workload) {
+  const bool on_gpu = worker.target().is_gpu();
   Program program(worker, kernel);
-  const Program::Placed placed = program.place(step);
+  const Program::Placed placed = program.place(workload.step);
   program.call(placed, placed.image);
 
   std::int64_t launches = 1;
@@ -93,8 +97,7 @@ Timing time_kernel(Worker& worker, const Kernel& kernel, const Production& shape
       program.add(wire::Verb::kReplay).timed = repeat > 0;
     }
   }
-  const double seconds = median_seconds(worker, program, kernel) / static_cast<double>(launches);
-  return {aim.requests, bytes_moved(BoundCall(kernel.contract, step.call)), seconds};
+  return median_seconds(worker, program, kernel) / static_cast<double>(launches);
 }
 
 }  // namespace tightlane

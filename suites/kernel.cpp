@@ -26,7 +26,7 @@ void check_arguments(const Schema& schema, const Declaration& declaration) {
 
 }  // namespace
 
-Kernel declare_kernel(std::string name, int index, Module module, std::string_view op,
+Kernel declare_kernel(const std::string& name, int index, const Module& module, std::string_view op,
                       std::string_view declaration) {
   try {
     Declaration parsed = parse_declaration(declaration);
@@ -41,7 +41,7 @@ Kernel declare_kernel(std::string name, int index, Module module, std::string_vi
 
 Validity admit(const Kernel& kernel, const Call& call) {
   const BoundCall bound(kernel.contract, call);
-  const Validity validity = validate(bound);
+  Validity validity = validate(bound);
   if (validity.standing == Standing::kOutside) return validity;
   const Declaration& declared = kernel.declaration;
   for (const Argument& argument : call.arguments) {

@@ -33,7 +33,7 @@ struct Kernel {
 };
 
 // Throws if the declaration does not suit the op, naming the argument or convention.
-Kernel declare_kernel(std::string name, int index, Module module, std::string_view op,
+Kernel declare_kernel(const std::string& name, int index, const Module& module, std::string_view op,
                       std::string_view declaration);
 
 // As `validate`, but a call that the kernel's declaration rules out is outside too.

@@ -21,7 +21,7 @@ void Worker::start() {
   std::vector<std::string> arguments{target_.device};
   for (const Module& module : target_.modules) arguments.push_back(absolute(module.path).string());
   control().last_words.assign({});
-  child_.emplace(worker_program(target_.device), std::move(arguments), memory_);
+  child_ = std::make_unique<Child>(worker_program(target_.device), std::move(arguments), memory_);
   if (const std::optional<Death> death = await(kStartPatience)) throw Error("{}", death->cause);
 }
 

@@ -41,7 +41,7 @@ class Worker {
 
   Target target_;
   SharedMemory memory_;
-  std::optional<Child> child_;
+  std::unique_ptr<Child> child_;
 };
 
 // Empty if this build has the device.

@@ -129,7 +129,8 @@ class Executor {
 
   // Returns whether the rest were only waiting for this thread.
   bool leave(Meeting& meeting) {
-    if (--meeting.alive == 0 || std::ssize(meeting.waiting) != meeting.alive) return false;
+    --meeting.alive;
+    if (meeting.alive == 0 || std::ssize(meeting.waiting) != meeting.alive) return false;
     release(meeting);
     return true;
   }

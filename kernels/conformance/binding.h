@@ -12,9 +12,9 @@
 
 // A declaration in JSON, with the promises that every kernel of the library makes. `members` is a
 // string literal that holds the object's other members.
-#define TIGHTLANE_DECLARATION(members) \
-  "{" members R"(, "precision": {"intermediate": "float32"},
-      "validates": true, "deterministic": true, "batch_invariant": true})"
+#define TIGHTLANE_DECLARATION(members)                         \
+  "{" members R"(, "precision": {"intermediate": "float32"},)" \
+  R"("validates": true, "deterministic": true, "batch_invariant": true})"
 
 namespace tightlane::kernels {
 

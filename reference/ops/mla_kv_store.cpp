@@ -92,8 +92,12 @@ Op mla_kv_store_op() {
           .precondition = precondition,
           .reference = reference,
           .draw = draw,
-          .production = {deepseek(16, 8192, "none"), deepseek(16, 8192, "e4m3fn"),
-                         deepseek(128, 1024, "e4m3fn")}};
+          .production = {deepseek(16, 8192, "none"),
+                         deepseek(16, 8192, "e4m3fn"),
+                         deepseek(128, 1024, "e4m3fn"),
+                         {"DeepSeek V3, no query, e4m3fn",
+                          16384,
+                          {{"C", 512}, {"E", 64}, {"Z", 64}, {"k_scale", 1}}}}};
 }
 
 }  // namespace tightlane

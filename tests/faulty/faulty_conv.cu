@@ -108,7 +108,7 @@ Status conv(const GroupedConvArgs& args, Stream stream) {
   const int64_t tokens = args.x.shape[0];
   const int64_t channels = args.x.shape[1];
   if (kFault == Fault::kAborts && tokens > 2) std::abort();
-  while (kFault == Fault::kHangs && tokens > 2) pause();
+  if (kFault == Fault::kHangs && tokens > 2) pause();
   const bool is_stale = kFault == Fault::kKeepsBlockSize && last_block_size == 3;
   last_block_size = args.block_size;
   const Params params{.x = args.x.as<float>(),
