@@ -14,6 +14,13 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
+# References and the CPU executor are much quicker with AVX2 and FMA.
+include(CheckCXXSourceRuns)
+check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"x86-64-v3\"); }" TIGHTLANE_AVX2)
+if(TIGHTLANE_AVX2)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-march=x86-64-v3>)
+endif()
+
 # The program finds its workers, modules and golden cases here, relative to itself.
 set(TIGHTLANE_HOME ${PROJECT_BINARY_DIR}/lib/tightlane)
 

@@ -7,11 +7,42 @@ namespace {
 constexpr double kSharpShare = 0.1;
 
 double root_mean_square(const double* values, std::int64_t count) {
+#pragma clang fp reassociate(on)
   double squares = 0;
   for (std::int64_t index = 0; index < count; ++index) {
-    squares += std::isfinite(values[index]) ? values[index] * values[index] : 0;
+    squares += std::abs(values[index]) < kInfinity ? values[index] * values[index] : 0;
   }
   return std::sqrt(squares / static_cast<double>(count));
+}
+
+struct Measure {
+  bool is_specified;
+  bool conforms;
+  bool is_sharp;
+  double bound;  // On the side that `got` lies on, with the output's rounding.
+  double error_over_bound;
+};
+
+// Free of branches, so that a row vectorises. Each test asks whether the element conforms, so that
+// a NaN fails it.
+inline Measure measure(const Format& format, double got, double value, double below, double above,
+                       double sharp_below) {
+  const bool is_finite = std::abs(value) < kInfinity;
+  const bool is_bounded = below + above < kInfinity;
+  const double least = round_to(format, value - below);
+  const double most = round_to(format, value + above);
+  const bool conforms =
+      is_finite ? !is_bounded || (got >= least && got <= most) : std::isnan(got) || got == value;
+  const double slack = got > value ? above : below;
+  const double bound = slack + half_spacing(format, std::abs(value) + slack);
+  const double ratio = std::abs(got - value) / bound;
+  return {.is_specified = !is_finite || is_bounded,
+          .conforms = conforms,
+          .is_sharp = !is_finite || (is_bounded && std::max(below, above) <= sharp_below),
+          .bound = slack > 0 ? bound : 0,
+          .error_over_bound = ratio < kInfinity ? ratio
+                              : conforms        ? 0
+                                                : kInfinity};
 }
 
 }  // namespace
@@ -39,39 +70,35 @@ CellState Comparer::miss(const Span& span, std::int64_t index, Mismatch mismatch
 
 bool Comparer::near(const Span& span, const double* value, const double* below,
                     const double* above) {
-  const Format& format = format_of(tensor_of(span).dtype());
+  const Format format = format_of(tensor_of(span).dtype());
   reals_.resize(span.count);
   load_reals(tensor_of(span).dtype(), observed(span), span.count, reals_.data());
-  const double sharp_below = kSharpShare * root_mean_square(value, span.count);
+  const double* got = reals_.data();
+  // A row of zeros is as good as exact when only underflow bounds it.
+  const double sharp_below = std::max(kSharpShare * root_mean_square(value, span.count), 0x1p-100);
   Accuracy row{.owed = span.count};
-  for (std::int64_t index = 0; index < span.count; ++index) {
-    Cell cell{CellState::kConforms, value[index], reals_[index]};
-    const double distance = std::abs(cell.got - cell.expected);
-    const double slack = cell.got > cell.expected ? above[index] : below[index];
-    const double bound = slack + half_spacing(format, std::abs(cell.expected) + slack);
-    // Each test asks whether the element conforms, so that a NaN fails it.
-    bool conforms = true;
-    if (!std::isfinite(cell.expected)) {
-      conforms = std::isnan(cell.got) || cell.got == cell.expected;
-      cell.error_over_bound = conforms ? 0 : kInfinity;
-      ++row.sharp;
-    } else if (below[index] + above[index] < kInfinity) {
-      conforms = cell.got >= round_to(format, cell.expected - below[index]) &&
-                 cell.got <= round_to(format, cell.expected + above[index]);
-      cell.error_over_bound = distance < kInfinity ? distance / bound : conforms ? 0 : kInfinity;
-      row.worst_error_over_bound = std::max(row.worst_error_over_bound, cell.error_over_bound);
-      const double widest = std::max(below[index], above[index]);
-      row.sharp += widest <= sharp_below || widest < 0x1p-100 ? 1 : 0;
-    } else {
-      cell.state = CellState::kUnspecified;
-      --row.judged;
-    }
-    if (!conforms)
-      cell.state = miss(span, index, {.expected = cell.expected, .bound = slack > 0 ? bound : 0});
+  std::int64_t conforming = 0;
+  std::int64_t worst_bits = 0;  // Doubles from 0 up have the order of their bits.
+  for (std::int64_t index = 0; index < row.owed; ++index) {
+    const Measure one =
+        measure(format, got[index], value[index], below[index], above[index], sharp_below);
+    row.judged += one.is_specified ? 1 : 0;
+    row.sharp += one.is_sharp ? 1 : 0;
+    conforming += one.conforms ? 1 : 0;
+    worst_bits = std::max(worst_bits, std::bit_cast<std::int64_t>(one.error_over_bound));
+  }
+  row.worst_error_over_bound = std::bit_cast<double>(worst_bits);
+  accuracy_.add(row);
+
+  for (std::int64_t index = 0; (witness_ || conforming < row.owed) && index < row.owed; ++index) {
+    const Measure one =
+        measure(format, got[index], value[index], below[index], above[index], sharp_below);
+    Cell cell{one.is_specified ? CellState::kConforms : CellState::kUnspecified, value[index],
+              got[index], one.error_over_bound};
+    if (!one.conforms)
+      cell.state = miss(span, index, {.expected = cell.expected, .bound = one.bound});
     if (witness_) witness_(span.argument, span.begin + index, cell);
   }
-  row.judged += span.count;
-  accuracy_.add(row);
   return row.judged == row.owed;
 }
 

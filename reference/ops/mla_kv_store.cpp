@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "reference/math/fp8.h"
 #include "reference/math/paged_cache.h"
 
@@ -70,18 +72,20 @@ void draw(Draw& draw) {
   draw.data("k_rope", scale);
 }
 
+// With no heads there is no query part, as in vLLM.
 Production deepseek(std::int64_t heads, std::int64_t tokens, const std::string& format) {
-  return {
-      "DeepSeek V3, " + std::to_string(heads) + " heads, " + (format == "none" ? "copy" : format),
+  Production shape{
+      fmt::format("DeepSeek V3, {} heads, {}", heads, format == "none" ? "copy" : format),
       tokens,
       {{"C", 512},
        {"E", 64},
        {"H", heads},
        {"Z", 64},
        {"fp8_format", format},
-       {"q_nope", 1},
        {"k_scale", 1},
        {"slots", "int64"}}};
+  if (heads > 0) shape.pins.emplace_back("q_nope", 1);
+  return shape;
 }
 
 }  // namespace
@@ -92,12 +96,9 @@ Op mla_kv_store_op() {
           .precondition = precondition,
           .reference = reference,
           .draw = draw,
-          .production = {deepseek(16, 8192, "none"),
-                         deepseek(16, 8192, "e4m3fn"),
-                         deepseek(128, 1024, "e4m3fn"),
-                         {"DeepSeek V3, no query, e4m3fn",
-                          16384,
-                          {{"C", 512}, {"E", 64}, {"Z", 64}, {"k_scale", 1}}}}};
+          .production = {deepseek(16, 8192, "none"), deepseek(16, 8192, "e4m3fn"),
+                         deepseek(128, 1024, "e4m3fn"), deepseek(0, 16384, "e4m3fn"),
+                         deepseek(0, 65536, "e4m3fn")}};
 }
 
 }  // namespace tightlane
