@@ -78,6 +78,7 @@ std::optional<int> parse_options(int argc, char** argv, Options& options) {
   CLI::App& replay = *app.add_subcommand("replay", "Run one stored case");
   replay.add_option("CASE", options.case_file, "A case file")->required();
   add_judging(replay, options);
+  replay.get_option("--out")->default_str((options.out / "replay").string());
 
   add_selection(*app.add_subcommand("bench", "Time each kernel beside the copy ceiling"), options);
 
@@ -95,6 +96,8 @@ std::optional<int> parse_options(int argc, char** argv, Options& options) {
   }
   options.command = app.get_subcommands().front()->get_name();
   if (fuzz.parsed() && fuzz.count("--seed") == 0) options.seed = std::random_device()();
+  // Apart, so that replaying a finding keeps the report that it came from.
+  if (replay.parsed() && replay.count("--out") == 0) options.out /= "replay";
   return std::nullopt;
 }
 

@@ -19,7 +19,8 @@ std::string test_device() {
 }
 
 Ran ProgramTest::shell(const std::string& command) {
-  const std::filesystem::path results = scratch / "tightlane-out/results.json";
+  const bool replays = command.find("tightlane replay") != std::string::npos;
+  const auto results = scratch / "tightlane-out" / (replays ? "replay" : "") / "results.json";
   std::filesystem::remove(results);
   const std::filesystem::path programs = home_directory() / "../../bin";
   const int status = std::system(fmt::format("cd '{}' && PATH='{}':$PATH && ({}) >output 2>&1",

@@ -88,6 +88,13 @@ TEST_F(Usage, ARunWritesEveryReport) {
   EXPECT_EQ(map.at("cells").at("state").at(1), "wrong");
 }
 
+TEST_F(Usage, AReplayKeepsTheReportThatItCameFrom) {
+  const Ran ran = tightlane("check --defect fp8-nosat");
+  const std::string report = read_file(scratch / "tightlane-out/report.html");
+  ASSERT_EQ(shell(ran.findings().at(0).at("replay_command")).status, 1);
+  EXPECT_EQ(read_file(scratch / "tightlane-out/report.html"), report);
+}
+
 TEST_F(Usage, OddNamesStayTextInFileNamesAndCommands) {
   const Ran ran = faulty("check --kernel 'it*' --out \"-it's \\$(odd)\"");
   ASSERT_EQ(ran.status, 1) << ran.output;
