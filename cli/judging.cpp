@@ -10,6 +10,8 @@
 #include "cli/stored_finding.h"
 #include "core/case_file.h"
 #include "core/error.h"
+#include "core/files.h"
+#include "core/interrupt.h"
 #include "reports/files.h"
 #include "reports/terminal.h"
 #include "suites/describe.h"
@@ -20,17 +22,6 @@ namespace {
 constexpr std::int64_t kDefaultCases = 4000;
 constexpr std::chrono::seconds kDefaultFuzzTime{60};
 constexpr int kMostGpuJobs = 4;  // Processes share a card by turns.
-constexpr int kInterrupted = 128 + SIGINT;
-
-std::atomic<bool> interrupted = false;
-
-// The first Ctrl-C ends the run with its report, and a second ends it at once.
-void catch_interrupt() {
-  std::signal(SIGINT, [](int) {
-    interrupted = true;
-    std::signal(SIGINT, SIG_DFL);
-  });
-}
 
 int usable_cores() {
   cpu_set_t cores;
@@ -63,12 +54,15 @@ std::vector<Entrant> searchers(const Options& options, const Target& target,
   for (const Kernel& kernel : kernels) {
     const DriverSetup setup{kernel, Generator(kernel, wanted_checks(options), target.is_gpu()),
                             options.seed, budget.cases};
-    if (!setup.generator.has_work()) continue;
+    if (!setup.generator.has_work()) {
+      entrants.push_back({&kernel});
+      continue;
+    }
     entrants.push_back({&kernel, options.command == "fuzz"
                                      ? fuzz_driver(setup, options.corpus)
                                      : property_driver(setup, !options.without_golden)});
   }
-  if (entrants.empty()) {
+  if (std::ranges::all_of(entrants, [](const Entrant& entrant) { return !entrant.driver; })) {
     const std::string& name = options.checks.front();
     throw Error("check {} judges nothing here: {}", name,
                 all_checks()[check_index(name)]->obstacle_for(kernels.front()));
@@ -100,9 +94,12 @@ std::vector<Entrant> replayers(const Options& options, const std::vector<Kernel>
 }
 
 // A kernel or a named check that judged nothing has not passed.
-void require_judgements(const Options& options, const Results& results) {
-  for (const KernelResult& kernel : results.kernels) {
-    if (kernel.cases == 0) throw Error("no case of kernel {} was judged", kernel.kernel);
+void require_judgements(const Options& options, const Results& results,
+                        const std::vector<bool>& had_work) {
+  for (std::size_t index = 0; index < had_work.size(); ++index) {
+    const KernelResult& kernel = results.kernels[index];
+    if (had_work[index] && kernel.cases == 0)
+      throw Error("no case of kernel {} was judged", kernel.kernel);
   }
   for (const std::string& name : options.checks) {
     const int index = check_index(name);
@@ -126,31 +123,47 @@ int run_judging_command(const Options& options) {
   std::vector<Entrant> entrants = options.command == "replay"
                                       ? replayers(options, kernels)
                                       : searchers(options, target, kernels, budget);
+  std::vector<bool> had_work(entrants.size());
+  std::transform(entrants.begin(), entrants.end(), had_work.begin(),
+                 [](const Entrant& entrant) { return entrant.driver != nullptr; });
   // Now, so that a bad folder does not cost a whole run.
-  std::filesystem::create_directories(options.out / "cases");
+  if (!options.corpus.empty()) require_writable(options.corpus);
+  require_writable(options.out / "cases");
+  require_writable(options.out);
+  remove_reports(options.out);
 
   Results results{options.command, target.device, worker->device_name(), options.seed};
-  ProgressLine line(entrants.size());
-  const Listener listener{.found =
-                              [&](const Kernel& kernel, Finding& finding, const Case& shrunk) {
-                                store_finding(options, target, kernel, shrunk, finding);
-                                line.clear();
-                                fmt::print("{}\n", terminal_finding(finding, results));
-                                std::fflush(stdout);
-                              },
-                          .progressed = [&](const Progress& progress) { line.show(progress); }};
-  catch_interrupt();
-  run_campaign(*worker, std::move(entrants), wanted, budget, listener, interrupted, results);
-  line.clear();
-
-  results.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  fmt::print("{}", terminal_summary(results));
-  write_reports(results, options.out);
-  fmt::print("Report: {}\n", (options.out / "report.html").string());
-  std::fflush(stdout);
+  ProgressLine line(std::ranges::count(had_work, true));
+  // A reader that has gone, as `head` does, must not cost the reports.
+  const auto print = [&](const std::string& text) {
+    line.clear();
+    std::fwrite(text.data(), 1, text.size(), stdout);
+    std::fflush(stdout);
+  };
+  const auto found = [&](const Kernel& kernel, Finding& finding, const Case& shrunk) {
+    store_finding(options, target, kernel, shrunk, finding);
+    print(terminal_finding(finding, results) + "\n");
+  };
+  const auto conclude = [&] {
+    results.seconds =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    print(terminal_summary(results));
+    write_reports(results, options.out);
+    print(fmt::format("Report: {}\n", (options.out / "report.html").string()));
+  };
+  std::signal(SIGPIPE, SIG_IGN);
+  catch_interrupts();
+  try {
+    run_campaign(*worker, std::move(entrants), wanted, budget,
+                 {found, std::bind_front(&ProgressLine::show, &line)}, results);
+  } catch (const std::exception&) {
+    if (!results.findings.empty()) conclude();
+    throw;
+  }
+  conclude();
   if (!results.findings.empty()) return 1;
-  if (interrupted) return kInterrupted;
-  require_judgements(options, results);
+  if (interrupt() != 0) return 128 + interrupt();
+  require_judgements(options, results, had_work);
   return 0;
 }
 

@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/selection.h"
+#include "core/error.h"
 #include "core/files.h"
 #include "suites/check.h"
 
@@ -58,6 +59,7 @@ int run_list(const Options& options) {
   std::size_t width = 0;
   for (const auto& [name, rest] : lines) width = std::max(width, name.size());
   for (const auto& [name, rest] : lines) fmt::print("{:{}}  {}\n", name, width, rest);
+  if (std::fflush(stdout) != 0) throw Error("cannot write the list: {}", std::strerror(errno));
   return 0;
 }
 

@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstdio>
 #include <exception>
 
@@ -5,6 +8,10 @@
 
 int main(int argc, char** argv) {
   using namespace tightlane;
+  // A closed standard stream's number would go to a worker's socket, and then get our text.
+  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
   try {
     Options options;
     if (const std::optional<int> status = parse_options(argc, argv, options)) return *status;

@@ -1,10 +1,31 @@
 #include "cli/options.h"
 
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <random>
 
 namespace tightlane {
 namespace {
+
+// CLI11 would read 010 as octal, and saturate a number that is too large.
+CLI::Validator decimal(std::uint64_t least, std::uint64_t most) {
+  const auto check = [=](std::string& text) -> std::string {
+    std::uint64_t number = 0;
+    const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (failure != std::errc() || *end != '\0' || number < least || number > most) {
+      return fmt::format("{} is not an integer from {} to {}", text, least, most);
+    }
+    text = std::to_string(number);
+    return {};
+  };
+  return {check, ""};
+}
+
+std::string check_folder(const std::string& path) {
+  return path.empty() ? "the path is empty" : "";
+}
 
 template <typename T>
 CLI::Option* add_optional(CLI::App& command, const std::string& name, std::optional<T>& target,
@@ -30,32 +51,35 @@ void add_selection(CLI::App& command, Options& options) {
   add_repeatable(command, "--kernel", options.kernels, "GLOB", "Only these kernels");
   add_repeatable(command, "--defect", options.defects, "GLOB",
                  "Use these faulty copies of the in-tree kernels");
+  std::vector<std::string> devices = kDevices;
+  devices.emplace_back("auto");
   command.add_option("--device", options.device, "A GPU if there is one, else cpu")
-      ->check(CLI::IsMember({"auto", "cpu", "cpu64", "cuda", "hip"}));
+      ->check(CLI::IsMember(devices));
 }
 
 void add_judging(CLI::App& command, Options& options) {
   add_selection(command, options);
   command.add_option("--out", options.out, "The folder for reports and failing cases")
+      ->check(check_folder)
       ->type_name("DIR")
       ->default_str(options.out.string());
   as_duration(command.add_option("--timeout", options.timeout_seconds,
                                  "A small case that takes longer hangs"))
-      ->default_str("10s");
+      ->default_str(fmt::format("{}s", options.timeout_seconds));
 }
 
 void add_search(CLI::App& command, Options& options) {
   add_judging(command, options);
   add_repeatable(command, "--check", options.checks, "NAME", "Draw cases only for these checks");
   add_optional(command, "--cases", options.cases, "Distinct cases for each kernel")
-      ->check(CLI::Range(std::int64_t{1}, std::int64_t{1} << 50).description(""));
+      ->transform(decimal(1, std::uint64_t{1} << 50));
   as_duration(
       add_optional(command, "--time", options.seconds, "Run this long: 500ms, 30s, 10m, 2h"));
   command.add_option("--seed", options.seed, "By default 0 for check, and a new one for fuzz")
-      ->check(CLI::NonNegativeNumber.description(""));
+      ->transform(decimal(0, UINT64_MAX));
   add_optional(command, "--jobs", options.jobs,
                "Workers; by default one a core, and at most 4 on a GPU")
-      ->check(CLI::Range(1, 256).description(""));
+      ->transform(decimal(1, 256));
 }
 
 }  // namespace
@@ -73,6 +97,7 @@ std::optional<int> parse_options(int argc, char** argv, Options& options) {
   CLI::App& fuzz = *app.add_subcommand("fuzz", "Coverage-guided search");
   add_search(fuzz, options);
   fuzz.add_option("--corpus", options.corpus, "Start from the cases here, and add new ones")
+      ->check(check_folder)
       ->type_name("DIR");
 
   CLI::App& replay = *app.add_subcommand("replay", "Run one stored case");
@@ -91,6 +116,12 @@ std::optional<int> parse_options(int argc, char** argv, Options& options) {
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
+    if (list.parsed() && options.topic != "kernels" &&
+        list.count("SOURCE") + list.count("--op") + list.count("--kernel") +
+                list.count("--defect") >
+            0) {
+      throw CLI::ValidationError("Only `list kernels` takes sources and globs");
+    }
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }

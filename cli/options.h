@@ -7,6 +7,8 @@
 
 namespace tightlane {
 
+inline const std::vector<std::string> kDevices{"cpu", "cpu64", "cuda", "hip"};
+
 struct Options {
   std::string command;
   std::string topic;  // Of `list`.

@@ -17,10 +17,11 @@ void ProgressLine::show(const Progress& progress) {
   last_ = now;
   const double seconds = std::chrono::duration<double>(now - start_).count();
   clear();
-  fmt::print(stderr, "{:.0f} s: {} cases, {:.0f} a second, {} of {} kernels done, {}{}", seconds,
-             progress.cases, static_cast<double>(progress.cases) / seconds,
-             progress.finished_kernels, kernels_, plural(progress.findings, "finding"),
-             is_terminal_ ? "" : "\n");
+  const std::string text = fmt::format(
+      "{:.0f} s: {} cases, {:.0f} a second, {} of {} kernels done, {}{}", seconds, progress.cases,
+      static_cast<double>(progress.cases) / seconds, progress.finished_kernels, kernels_,
+      plural(progress.findings, "finding"), is_terminal_ ? "" : "\n");
+  std::fputs(text.c_str(), stderr);
   is_shown_ = is_terminal_;
 }
 

@@ -6,8 +6,6 @@
 
 namespace tightlane {
 
-inline const std::vector<std::string> kDevices{"cpu", "cpu64", "cuda", "hip"};
-
 // The faulty copies that were built for a device.
 std::vector<Module> defect_modules(const std::string& device);
 

@@ -62,7 +62,9 @@ class CaseWriter {
             if (value.placement().offset != 0) fields["offset"] = value.placement().offset;
             return fields;
           } else if constexpr (std::is_same_v<T, double>) {
-            return std::isfinite(value) ? Json(value) : Json{{"real", fmt::format("{}", value)}};
+            return std::isfinite(value)
+                       ? Json(value)
+                       : Json{{"real", fmt::format("{}", std::isnan(value) ? kNaN : value)}};
           } else {
             return value;
           }
@@ -97,6 +99,21 @@ Json parse(const std::string& text) {
     if (depth > kMaxNesting) throw Error("its JSON nests deeper than {} levels", kMaxNesting);
     return true;
   });
+}
+
+// A misspelt field would otherwise be left out in silence.
+void check_fields(const Json& object, std::string_view what,
+                  std::initializer_list<std::string_view> required,
+                  std::initializer_list<std::string_view> optional) {
+  for (const std::string_view name : required) {
+    if (!object.contains(name)) throw Error("{} lacks `{}`", what, name);
+  }
+  for (const auto& field : object.items()) {
+    if (std::ranges::count(required, field.key()) + std::ranges::count(optional, field.key()) ==
+        0) {
+      throw Error("{} has the unknown field `{}`", what, field.key());
+    }
+  }
 }
 
 std::int64_t integer_up_to(const Json& number, std::int64_t most, std::string_view what) {
@@ -138,10 +155,12 @@ class CaseReader {
     const Json::json_pointer key("/__metadata__/tightlane");
     if (!header_.contains(key)) throw Error("it has no `tightlane` metadata");
     const Json metadata = parse(header_[key]);
-    if (metadata.at("format") != kFormatVersion) {
+    if (metadata.contains("format") && metadata["format"] != kFormatVersion) {
       throw Error("it has format {}, and this release reads format {}",
                   metadata.at("format").dump(), kFormatVersion);
     }
+    check_fields(metadata, "its metadata", {"format", "op", "steps"},
+                 {"kernel", "conventions", "choices"});
     Case loaded{.op = metadata.at("op"),
                 .kernel = metadata.value("kernel", ""),
                 .conventions = metadata.value("conventions", Conventions{})};
@@ -159,6 +178,7 @@ class CaseReader {
 
  private:
   Step read_step(const Json& fields) {
+    check_fields(fields, "a step", {"arguments"}, {"action", "sentinel", "dead_fill", "schedule"});
     const std::string action = fields.value("action", "launch");
     const auto* known = std::ranges::find(kActionNames, action);
     if (known == kActionNames.end()) throw Error("`{}` is not an action", action);
@@ -189,12 +209,15 @@ class CaseReader {
     if (value.is_number_integer()) return value.get<std::int64_t>();
     if (value.is_number()) return value.get<double>();
     if (value.is_string()) return value.get<std::string>();
-    if (value.contains("real")) return std::stod(value["real"].get<std::string>());
+    for (const double real : {kNaN, kInfinity, -kInfinity}) {
+      if (value == Json{{"real", fmt::format("{}", real)}}) return real;
+    }
     throw Error("argument `{}` is neither a scalar nor a tensor", name);
   }
 
   // A tensor's type, shape and placement.
   Tensor read_shell(const std::string& name, const Json& fields) {
+    check_fields(fields, name, {"dtype", "shape"}, {"data", "expected", "gaps", "offset"});
     const auto dtype = dtype_named(fields["dtype"].get<std::string>());
     if (!dtype) throw Error("`{}` has the unknown dtype {}", name, fields["dtype"].dump());
     const Shape shape = extents_of(fields.at("shape"), "the shape of " + name);

@@ -48,6 +48,8 @@ Declaration parse_declaration(std::string_view json) {
       declaration.dtypes.clear();
       for (const auto& name : value) declaration.dtypes.push_back(act_named(name));
       if (declaration.dtypes.empty()) throw Error("`dtypes` is empty");
+    } else if (key == "capturable") {
+      value.get_to(declaration.capturable);
     } else if (key == "validates") {
       value.get_to(declaration.validates);
     } else if (key == "deterministic") {

@@ -19,6 +19,7 @@ struct Declaration {
   Conventions conventions;
   Precision precision;
   std::vector<DType> dtypes{DType::kFloat32, DType::kBFloat16, DType::kFloat16};  // Of `act`.
+  bool capturable = true;
   bool validates = false;
   bool deterministic = false;
   bool batch_invariant = false;

@@ -14,17 +14,25 @@ namespace tightlane {
 namespace fs = std::filesystem;
 
 void write_file(const fs::path& path, std::string_view contents) {
-  fs::create_directories(fs::absolute(path).parent_path());
+  std::error_code failure;
+  fs::create_directories(fs::absolute(path).parent_path(), failure);
+  if (failure) throw Error("cannot write {}: {}", path.string(), failure.message());
   const fs::path partial = fmt::format("{}.{}.partial", path.string(), gettid());
   std::ofstream file(partial, std::ios::binary);
   file << contents;
   file.close();
   if (!file) {
     const std::string cause = std::strerror(errno);
-    fs::remove(partial);
+    fs::remove(partial, failure);
     throw Error("cannot write {}: {}", path.string(), cause);
   }
   fs::rename(partial, path);
+}
+
+void require_writable(const fs::path& directory) {
+  const fs::path probe = directory / fmt::format(".probe-{}", gettid());
+  write_file(probe, {});
+  fs::remove(probe);
 }
 
 std::string read_file(const fs::path& path) {

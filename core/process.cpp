@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/interrupt.h"
 
 namespace tightlane {
 namespace {
@@ -88,7 +89,7 @@ SharedMemory::SharedMemory(Descriptor file)
 
 SharedMemory SharedMemory::inherit() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // A hung kernel would never notice the closed socket.
-  std::signal(SIGINT, SIG_IGN);      // Ctrl-C is the parent's to handle.
+  ignore_interrupts();
   return SharedMemory(Descriptor(kMemory));
 }
 
@@ -123,9 +124,17 @@ Child::~Child() {
 void Child::give_turn() { send_turn(socket_.number()); }
 
 Child::Reply Child::await_turn(std::chrono::milliseconds patience) {
-  const int ready = wait_until_readable(socket_.number(), static_cast<int>(patience.count()));
-  if (checked(ready, "wait for a child process") == 0) return Reply::kTimedOut;
-  return receive_turn(socket_.number()) ? Reply::kDone : Reply::kDied;
+  constexpr std::chrono::milliseconds kSlice{200};
+  Reply reply = Reply::kTimedOut;
+  for (; reply == Reply::kTimedOut && patience.count() > 0; patience -= kSlice) {
+    const int ready =
+        wait_until_readable(socket_.number(), static_cast<int>(std::min(patience, kSlice).count()));
+    if (checked(ready, "wait for a child process") > 0) {
+      reply = receive_turn(socket_.number()) ? Reply::kDone : Reply::kDied;
+    }
+    if (reply != Reply::kDone && interrupt() != 0) throw Interrupted();
+  }
+  return reply;
 }
 
 std::string Child::cause_of_death() {

@@ -57,6 +57,7 @@ class Child {
   ~Child();
 
   void give_turn();
+  // Throws `Interrupted` rather than wait or blame the child once the program is told to stop.
   Reply await_turn(std::chrono::milliseconds patience);
   // After `kDied`: "was killed by signal 11 (Segmentation fault)".
   std::string cause_of_death();

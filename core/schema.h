@@ -47,9 +47,6 @@ class TypeSet {
   constexpr TypeSet operator|(TypeSet other) const { return TypeSet(bits_ | other.bits_); }
   constexpr bool names(DType dtype) const { return (bits_ & TypeSet(dtype).bits_) != 0; }
   constexpr bool has_act() const { return (bits_ & kActBit) != 0; }
-  constexpr bool has_float() const {
-    return has_act() || (bits_ & (TypeSet(DType::kInt32).bits_ - 1)) != 0;
-  }
 
  private:
   static constexpr unsigned kActBit = 1U << kFormats.size();
@@ -118,7 +115,8 @@ struct Convention {
 struct Schema {
   std::string name;
   std::string summary;
-  bool on_host = false;  // Its tensors are in host memory, so bad contents can be rejected.
+  bool on_host = false;       // Its tensors are in host memory, so bad contents can be rejected.
+  bool is_validator = false;  // To refuse or not is its result, so every kernel of it validates.
   std::vector<Axis> axes;
   std::vector<Parameter> parameters;
   std::vector<Convention> conventions;

@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/interrupt.h"
 #include "fuzz/ledger.h"
 #include "fuzz/shrink/shrinker.h"
 #include "suites/describe.h"
@@ -44,13 +45,13 @@ struct Track {
 class Campaign {
  public:
   Campaign(std::vector<Entrant> entrants, CheckSet wanted, const Budget& budget,
-           const Listener& listener, const std::atomic<bool>& stop)
-      : budget_(budget), listener_(listener), stop_(stop) {
+           const Listener& listener)
+      : budget_(budget), listener_(listener) {
     for (Entrant& entrant : entrants) tracks_.emplace_back(std::move(entrant), wanted);
     if (budget.time) deadline_ = Clock::now() + duration_cast<Clock::duration>(*budget.time);
   }
 
-  void run(Worker& first) {
+  std::exception_ptr run(Worker& first) {
     {
       std::vector<std::jthread> threads;
       for (int job = 1; job < budget_.jobs; ++job) {
@@ -63,7 +64,7 @@ class Campaign {
       }
       guarded([&] { work(first); });
     }
-    if (error_) std::rethrow_exception(error_);
+    return error_;
   }
 
   void collect(Results& results) {
@@ -84,12 +85,15 @@ class Campaign {
     }
   }
 
-  bool is_out_of_time() const { return stop_ || Clock::now() >= deadline_; }
+  // A kernel's first chunk always runs, so that the shortest run judges something.
+  bool is_too_late_for(std::int64_t index) const {
+    return interrupt() != 0 || (index >= kChunkCases && Clock::now() >= deadline_);
+  }
 
   bool is_ready(const Track& track) const {
     const std::int64_t pending = track.next_index - track.entered_index;
-    return !track.is_done && track.cases + pending < budget_.cases &&
-           track.next_index < budget_.draws &&
+    return track.entrant.driver && !track.is_done && !is_too_late_for(track.next_index) &&
+           track.cases + pending < budget_.cases && track.next_index < budget_.draws &&
            !(track.entrant.driver->is_guided() && track.chunks_out > 0);
   }
 
@@ -103,7 +107,7 @@ class Campaign {
         others_are_busy |= track.chunks_out > 0;
         if (is_ready(track) && (next == nullptr || track.spent < next->spent)) next = &track;
       }
-      if (error_ || is_out_of_time()) next = nullptr;
+      if (error_) next = nullptr;
       if (next == nullptr && (error_ || !others_are_busy)) return;
       if (next == nullptr) {
         changed_.wait(lock);
@@ -146,9 +150,7 @@ class Campaign {
       steps = 0;
       return !last.mismatch || !last.mismatch->ends_worker();
     };
-    // The first chunk always runs, so that the shortest run judges something.
-    for (std::int64_t index = first; index < end && !stop_ && (first == 0 || !is_out_of_time());
-         ++index) {
+    for (std::int64_t index = first; index < end && !is_too_late_for(index); ++index) {
       Trial trial = driver.trial(index);
       const std::int64_t more = trial.drawn.placed_bytes();
       const bool overflows =
@@ -204,7 +206,7 @@ class Campaign {
 
   const Budget& budget_;
   const Listener& listener_;
-  const std::atomic<bool>& stop_;
+
   Clock::time_point deadline_ = Clock::time_point::max();
   std::deque<Track> tracks_;
   std::mutex mutex_;
@@ -216,11 +218,11 @@ class Campaign {
 }  // namespace
 
 void run_campaign(Worker& first, std::vector<Entrant> entrants, CheckSet wanted,
-                  const Budget& budget, const Listener& listener, const std::atomic<bool>& stop,
-                  Results& results) {
-  Campaign campaign(std::move(entrants), wanted, budget, listener, stop);
-  campaign.run(first);
+                  const Budget& budget, const Listener& listener, Results& results) {
+  Campaign campaign(std::move(entrants), wanted, budget, listener);
+  const std::exception_ptr error = campaign.run(first);
   campaign.collect(results);
+  if (error && interrupt() == 0) std::rethrow_exception(error);
 }
 
 }  // namespace tightlane

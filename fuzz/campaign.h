@@ -1,7 +1,6 @@
 // A run: threads draw, execute and judge each kernel's cases, and shrink what fails.
 #pragma once
 
-#include <atomic>
 #include <functional>
 
 #include "core/results.h"
@@ -18,7 +17,7 @@ struct Budget {
 
 struct Entrant {
   const Kernel* kernel;
-  std::unique_ptr<Driver> driver;
+  std::unique_ptr<Driver> driver;  // Null if no wanted check applies to the kernel.
 };
 
 struct Progress {
@@ -34,10 +33,9 @@ struct Listener {
   std::function<void(const Progress&)> progressed;
 };
 
-// Adds to the kernels and findings of `results`. `first` is the calling thread's worker. Once
-// `stop` is set, the run ends with what it has.
+// Adds to the kernels and findings of `results`, even if it throws or is interrupted. `first` is
+// the calling thread's worker.
 void run_campaign(Worker& first, std::vector<Entrant> entrants, CheckSet wanted,
-                  const Budget& budget, const Listener& listener, const std::atomic<bool>& stop,
-                  Results& results);
+                  const Budget& budget, const Listener& listener, Results& results);
 
 }  // namespace tightlane

@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include "core/case_file.h"
+#include "core/error.h"
 #include "core/files.h"
 
 namespace tightlane {
@@ -14,7 +15,7 @@ constexpr std::int64_t kProductionSpacing = 64;  // So that they fall to differe
 class PropertyDriver : public Driver {
  public:
   PropertyDriver(DriverSetup setup, bool with_golden) : setup_(std::move(setup)) {
-    if (with_golden) golden_ = setup_.stored_trials(home_directory() / "golden");
+    if (with_golden) golden_ = setup_.stored_trials(home_directory() / "golden", false);
   }
 
   Trial trial(std::int64_t index) override {
@@ -44,10 +45,17 @@ class ReplayDriver : public Driver {
 
 }  // namespace
 
-std::vector<Trial> DriverSetup::stored_trials(const std::filesystem::path& directory) const {
+std::vector<Trial> DriverSetup::stored_trials(const std::filesystem::path& directory,
+                                              bool skips_damaged) const {
   std::vector<Trial> trials;
   for (const auto& path : files_under(directory / kernel.schema().name, kCaseExtension)) {
-    const Case stored = load_case(path);
+    Case stored;
+    try {
+      stored = load_case(path);
+    } catch (const Error& cause) {
+      if (!skips_damaged) throw;
+      std::fprintf(stderr, "tightlane: %s; it is left out of this run\n", cause.what());
+    }
     if (stored.op != kernel.schema().name) continue;
     if (std::optional<Trial> trial = generator.adopt(stored)) trials.push_back(std::move(*trial));
   }

@@ -27,7 +27,8 @@ struct DriverSetup {
   std::int64_t cases;  // That the run aims for.
 
   // The stored cases under `directory` that are of this op and suit the kernel.
-  std::vector<Trial> stored_trials(const std::filesystem::path& directory) const;
+  std::vector<Trial> stored_trials(const std::filesystem::path& directory,
+                                   bool skips_damaged) const;
   std::vector<std::uint8_t> choices_for(std::int64_t index) const;
   // Production shapes wait for the small cases, which find most faults sooner.
   std::optional<Trial> production_trial(std::int64_t index) const;

@@ -37,7 +37,7 @@ class FuzzDriver : public Driver {
  public:
   FuzzDriver(DriverSetup setup, std::filesystem::path corpus)
       : setup_(std::move(setup)), corpus_(std::move(corpus)), memory_(sizeof(MutatorLink)) {
-    if (!corpus_.empty()) stored_ = setup_.stored_trials(corpus_);
+    if (!corpus_.empty()) stored_ = setup_.stored_trials(corpus_, true);
     for (const Trial& trial : stored_) {
       if (trial.drawn.choices.size() == kChoiceBytes) hints_.push_back(trial.drawn.choices);
     }

@@ -60,6 +60,9 @@ bool Ledger::has_failed_enough() const { return failure_weight_ >= kEnoughFailur
 
 KernelResult Ledger::result() const {
   KernelResult result = result_;
+  // Empty batches say nothing of a kernel that refused all the others.
+  const bool counts = result.refusals.empty() || accuracy_.judged > 0 || result.failing_cases > 0;
+  if (!counts) result.cases = 0;
   result.op = kernel_.schema().name;
   result.kernel = kernel_.name;
   result.defect = kernel_.module.defect;
@@ -69,8 +72,8 @@ KernelResult Ledger::result() const {
   result.worst_error_over_bound = accuracy_.worst_error_over_bound;
   for (std::size_t index = 0; index < all_checks().size(); ++index) {
     const Check& check = *all_checks()[index];
-    CheckTally& tally =
-        result.checks.emplace_back(CheckTally{std::string(check.name), check_cases_.at(index)});
+    CheckTally& tally = result.checks.emplace_back(
+        CheckTally{std::string(check.name), counts ? check_cases_.at(index) : 0});
     if (failed_checks_.contains(tally.check)) tally.cases = std::max<std::int64_t>(tally.cases, 1);
     if (tally.cases > 0) continue;
     tally.not_run_because = check.obstacle_for(kernel_);

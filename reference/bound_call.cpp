@@ -81,10 +81,12 @@ void BoundCall::bind(const Parameter& parameter, const Value& value) {
     bind_type(parameter, *tensor);
     if (!rank_fits(parameter, *tensor)) return;
     for (int position = 0; position < tensor->rank(); ++position) {
-      const int axis = schema().axis_index(parameter.extents[position].text);
-      if (axis < 0) continue;
+      const Extent& extent = parameter.extents[position];
+      if (extent.axes.size() != 1) continue;
+      const int axis = schema().axis_index(extent.axes.front());
       if (sizes_[axis] == kUnbound || schema().axes[axis].role == AxisRole::kCapacity) {
-        sizes_[axis] = std::max(sizes_[axis], tensor->shape()[position]);
+        sizes_[axis] =
+            std::max({sizes_[axis], tensor->shape()[position] - extent.constant, std::int64_t{0}});
       }
     }
   }

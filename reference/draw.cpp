@@ -203,7 +203,10 @@ void Draw::pack(std::int64_t requests, std::int64_t longest) {
     }
     starts.push_back(starts.back() + static_cast<double>(length));
   }
-  set_size(offsets.targets.front(), static_cast<std::int64_t>(starts.back()));
+  // Rows past the end are padding if the op writes any, and else just dead.
+  const bool has_tail = convention("pad_output").empty() && chance("dead rows", 4);
+  set_size(offsets.targets.front(),
+           static_cast<std::int64_t>(starts.back()) + (has_tail ? random_.between(1, 4) : 0));
   set(offsets.name, Tensor::of(type_of(offsets), {requests + 1}, starts));
 }
 

@@ -10,4 +10,7 @@ namespace tightlane {
 // missing. Throws if one cannot be written.
 void write_reports(const Results& results, const std::filesystem::path& directory);
 
+// So that a run that is killed leaves no earlier verdict behind.
+void remove_reports(const std::filesystem::path& directory);
+
 }  // namespace tightlane

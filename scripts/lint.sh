@@ -2,7 +2,7 @@
 # Checks the format of all code, and runs clang-tidy, ruff, mypy and shellcheck.
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
-source "$(dirname "$0")/setup.sh"
+source "$(dirname "$(readlink -f "$0")")/setup.sh"
 
 need_packages clang-format-19 clang-tidy-19 git shellcheck
 build_targets all tightlane_tests

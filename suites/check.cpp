@@ -36,11 +36,16 @@ int check_index(std::string_view name) {
   return static_cast<int>(found - kChecks.begin());
 }
 
-const Check& check_that_explains(const Evidence& evidence) {
+const Check& check_that_explains(const Evidence& evidence, bool is_minimal) {
+  const Symptom symptom = evidence.mismatch.symptom;
+  if (symptom == Symptom::kAccepted || symptom == Symptom::kRefused ||
+      symptom == Symptom::kSilentRefusal)
+    return kReject;
   for (const Check* check : kByPrecedence) {
-    if (check->explains(evidence)) return *check;
+    const bool goes_by_symptom = check->twist == nullptr;
+    if ((is_minimal || goes_by_symptom) && check->explains(evidence)) return *check;
   }
-  return kValues;
+  return symptom == Symptom::kDiffers ? kRepeat : kValues;
 }
 
 }  // namespace tightlane

@@ -45,6 +45,7 @@ std::span<const Check* const> all_checks();
 using CheckSet = std::bitset<32>;  // By position in `all_checks()`.
 int check_index(std::string_view name);
 
-const Check& check_that_explains(const Evidence& evidence);
+// In a case that is not minimal a twist proves nothing, so only the symptom counts.
+const Check& check_that_explains(const Evidence& evidence, bool is_minimal);
 
 }  // namespace tightlane

@@ -61,7 +61,9 @@ CellState Comparer::miss(const Span& span, std::int64_t index, Mismatch mismatch
   mismatch.element = span.begin + index;
   mismatch.request = span.request;
   mismatch.got = load_code(tensor.dtype(), observed(span), index);
-  const bool unwritten = mismatch.got == initial_code(step_, tensor, mismatch.element);
+  // A zero that was there before is as likely a zero that was computed.
+  const bool unwritten =
+      mismatch.got != 0 && mismatch.got == initial_code(step_, tensor, mismatch.element);
   mismatch.symptom = unwritten ? Symptom::kUnwritten : Symptom::kWrong;
   if (!first_) first_ = std::move(mismatch);
   ++wrong_;

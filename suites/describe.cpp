@@ -76,6 +76,13 @@ std::vector<std::string> hints_for(const Kernel& kernel, const Failure& failure)
     hints.emplace_back(
         "It did not fail again in a new process, so it may be a race or depend on earlier calls.");
   }
+  if (failure.recurs && !failure.is_minimal) hints.emplace_back("Shrinking stopped early.");
+  if (failure.failing.steps[failure.mismatch.step].action == Action::kCapture &&
+      failure.mismatch.symptom == Symptom::kUnwritten) {
+    hints.emplace_back(
+        "A graph holds only launches on the call's stream. A plain function can declare "
+        "`capturable` false.");
+  }
   const Contract& contract = kernel.contract;
   for (const Convention& convention : contract.schema.conventions) {
     std::vector<std::string> fitting;
@@ -100,11 +107,17 @@ std::vector<std::string> hints_for(const Kernel& kernel, const Failure& failure)
   return hints;
 }
 
-std::vector<ShownStep> steps_of(const Schema& schema, const Case& shown) {
+std::vector<ShownStep> steps_of(const Schema& schema, const Case& shown, int failing_step) {
+  constexpr std::size_t kMostStepsInFull = 8;
   std::vector<ShownStep> steps;
   const Call& first = shown.steps.front().call;
   for (const Step& step : shown.steps) {
     ShownStep& listed = steps.emplace_back(ShownStep{std::string(name_of(step.action))});
+    if (shown.steps.size() > kMostStepsInFull && &step.call != &first &&
+        &step != &shown.steps[failing_step]) {
+      listed.arguments.push_back({"(arguments)", "", "in the case file"});
+      continue;
+    }
     for (const Parameter& parameter : schema.parameters) {
       const std::string& name = parameter.name;
       if (!step.call.has(name)) continue;
@@ -134,6 +147,8 @@ std::string describe_mismatch(const Contract& contract, const Case& failing,
       return "the kernel writes " + mismatch.note;
     case Symptom::kAccepted:
       return "the kernel accepts invalid input: " + mismatch.note;
+    case Symptom::kRefused:
+      return "the kernel refuses valid input: " + mismatch.note;
     case Symptom::kSilentRefusal:
       return "the kernel refuses without saying why: " + mismatch.note;
     case Symptom::kOutOfBounds:
@@ -153,13 +168,14 @@ Finding describe(const Kernel& kernel, const Failure& original, const Failure& s
       .op = kernel.schema().name,
       .kernel = kernel.name,
       .defect = kernel.module.defect,
-      .check = std::string(check_that_explains(Evidence(kernel, shrunk.failing, mismatch)).name),
+      .check = std::string(
+          check_that_explains(Evidence(kernel, shrunk.failing, mismatch), shrunk.is_minimal).name),
       .message = describe_mismatch(kernel.contract, shrunk.failing, mismatch),
       .details = details_of(shrunk.failing.steps[mismatch.step].call, mismatch),
       .hints = hints_for(kernel, shrunk),
       .original_size = show_size(kernel.contract, original.failing, original.mismatch.step),
       .shrunk_size = show_size(kernel.contract, shrunk.failing, mismatch.step),
-      .steps = steps_of(kernel.schema(), shrunk.failing),
+      .steps = steps_of(kernel.schema(), shrunk.failing, mismatch.step),
       .failing_step = mismatch.step,
       .heat_map = heat_map_of(kernel, shrunk)};
 }

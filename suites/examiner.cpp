@@ -34,13 +34,16 @@ std::vector<Examination> after_death(Worker& worker, const Kernel& kernel,
                                      std::span<const Case> batch, const Outcome& died) {
   std::vector<Examination> results;
   int deaths = 0;
+  worker.start();
+  const auto start = std::chrono::steady_clock::now();
   for (const Case& alone : batch) {
     const auto& mismatch = results.emplace_back(examine(worker, kernel, alone)).verdict.mismatch;
     if (mismatch && mismatch->ends_worker()) ++deaths;
     if (deaths == 2 || (mismatch && mismatch->symptom == Symptom::kHang)) break;
   }
-  // Cases that each end in time are slow together, not hung.
-  if (deaths == 0 && died.death && !died.death->hung) {
+  // Cases that are this slow alone were only slow together, not hung.
+  const bool are_slow = std::chrono::steady_clock::now() - start > worker.target().timeout / 2;
+  if (deaths == 0 && died.death && !(died.death->hung && are_slow)) {
     results.back() = with_company(worker, kernel, batch, conclude(kernel, joined(batch), died));
   }
   return results;

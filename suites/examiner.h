@@ -11,6 +11,7 @@ struct Failure {
   Outcome outcome;
   Mismatch mismatch;
   bool recurs = true;
+  bool is_minimal = false;        // No edit that the shrinker knows leaves it failing.
   std::vector<Step> batch_steps;  // Of all the cases that it first ran with.
 };
 

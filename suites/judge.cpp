@@ -78,6 +78,9 @@ Verdict judge(const Kernel& kernel, const Case& judged, const Outcome& outcome) 
     const StepOutcome& result = outcome.steps[index];
     ran.push_back({index, &step, Observation(step, result.image)});
     verdict.mismatch = judge_step(kernel.contract, ran.back(), result, verdict);
+    if (verdict.refusal && !kernel.may_refuse_valid_input()) {
+      verdict.mismatch = {.symptom = Symptom::kRefused, .note = *verdict.refusal};
+    }
     if (result.status == wire::Status::kOutOfBounds) {
       if (!verdict.mismatch) verdict.mismatch = {.symptom = Symptom::kOutOfBounds};
       verdict.mismatch->stray_access = result.message;

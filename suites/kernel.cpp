@@ -32,6 +32,7 @@ Kernel declare_kernel(const std::string& name, int index, const Module& module, 
     Declaration parsed = parse_declaration(declaration);
     Contract contract(op_named(op), parsed.conventions, parsed.precision);
     check_arguments(contract.schema, parsed);
+    parsed.validates |= contract.schema.is_validator;
     return {name, index, module, std::move(parsed), std::move(contract)};
   } catch (const std::exception& cause) {
     throw Error("kernel {} of {} is declared wrongly: {}", name, module.path.string(),
@@ -63,12 +64,17 @@ Validity admit(const Kernel& kernel, const Call& call) {
   return validity;
 }
 
+std::string_view why_not_capturable(const Kernel& kernel) {
+  if (kernel.schema().on_host) return "the op runs on the host, outside any graph";
+  return kernel.declaration.capturable ? "" : "the kernel declares that it is not capturable";
+}
+
 std::string why_not_admitted(const Kernel& kernel, const Case& given) {
   for (const Step& step : given.steps) {
     const Validity validity = admit(kernel, step.call);
     if (validity.standing == Standing::kOutside) return validity.reason;
-    if (step.action != Action::kLaunch && kernel.schema().on_host) {
-      return "the op runs on the host, outside any graph";
+    if (step.action != Action::kLaunch && !why_not_capturable(kernel).empty()) {
+      return std::string(why_not_capturable(kernel));
     }
   }
   return {};

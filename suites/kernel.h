@@ -17,7 +17,7 @@ struct Module {
 struct Target {
   std::string device;
   std::vector<Module> modules;
-  std::chrono::duration<double> timeout{10};  // For a small case; a large one gets more.
+  std::chrono::duration<double> timeout{};  // For a small case; a large one gets more.
 
   bool is_gpu() const { return device == "cuda" || device == "hip"; }
 };
@@ -30,6 +30,11 @@ struct Kernel {
   Contract contract;
 
   const Schema& schema() const { return contract.schema; }
+  // A user's GPU kernel may lack a path for some input. Host code that validates has no such
+  // excuse.
+  bool may_refuse_valid_input() const {
+    return module.is_users && !(schema().on_host && declaration.validates);
+  }
 };
 
 // Throws if the declaration does not suit the op, naming the argument or convention.
@@ -38,6 +43,9 @@ Kernel declare_kernel(const std::string& name, int index, const Module& module, 
 
 // As `validate`, but a call that the kernel's declaration rules out is outside too.
 Validity admit(const Kernel& kernel, const Call& call);
+// Empty if a graph can hold the kernel's work.
+std::string_view why_not_capturable(const Kernel& kernel);
+
 // Empty if the kernel may be given every step.
 std::string why_not_admitted(const Kernel& kernel, const Case& given);
 

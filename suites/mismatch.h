@@ -14,6 +14,7 @@ enum class Symptom : std::uint8_t {
   kUnwritten,
   kStray,
   kAccepted,  // Invalid input.
+  kRefused,   // Valid input, by a kernel that may refuse none.
   kSilentRefusal,
   kOutOfBounds,
   kFailed,  // The kernel says so.

@@ -76,7 +76,7 @@ std::string Worker::why_absent() {
 
 std::string why_not_built(const std::string& device) {
   if (exists(worker_program(device))) return {};
-  return fmt::format("this build lacks it; `cmake --preset {}` adds it", device);
+  return fmt::format("this build lacks it; TIGHTLANE_PRESET={} scripts/run.sh adds it", device);
 }
 
 }  // namespace tightlane

@@ -32,11 +32,11 @@ class Worker {
 
   // Runs the batch in `control()`.
   std::optional<Death> run();
+  void start();  // If it is not running.
   // The next run has a new process.
   void stop() { child_.reset(); }
 
  private:
-  void start();
   std::optional<Death> await(std::chrono::duration<double> patience);
 
   Target target_;

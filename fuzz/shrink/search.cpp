@@ -1,5 +1,7 @@
 #include "fuzz/shrink/search.h"
 
+#include "core/interrupt.h"
+
 namespace tightlane {
 namespace {
 
@@ -9,8 +11,11 @@ constexpr int kMostRuns = 5000;
 constexpr int kTimeoutsInBudget = 3;  // The time limit matters only where each run ends a worker.
 constexpr std::int64_t kTriedAtEachEnd = 8;
 
-bool concerns_refusal(const Mismatch& mismatch) {
-  return mismatch.symptom == Symptom::kAccepted || mismatch.symptom == Symptom::kSilentRefusal;
+// Symptoms that one fault does not turn into each other.
+int family_of(Symptom symptom) {
+  const bool is_refusal = symptom == Symptom::kAccepted || symptom == Symptom::kRefused ||
+                          symptom == Symptom::kSilentRefusal;
+  return is_refusal ? static_cast<int>(symptom) : -1;
 }
 
 }  // namespace
@@ -23,7 +28,9 @@ Search::Search(Worker& worker, const Kernel& kernel, Failure failure, bool resta
       deadline_(Clock::now() +
                 duration_cast<Clock::duration>(kTimeoutsInBudget * worker.target().timeout)) {}
 
-bool Search::is_spent() const { return runs_ >= kMostRuns || Clock::now() > deadline_; }
+bool Search::is_spent() const {
+  return runs_ >= kMostRuns || Clock::now() > deadline_ || interrupt() != 0;
+}
 
 const Call& Search::call() const {
   return best_.failing.steps[focus_ == kAllSteps ? best_.mismatch.step : focus_].call;
@@ -92,9 +99,13 @@ bool Search::attempt(const Case& candidate) {
 bool Search::is_same_kind(const Mismatch& other) const {
   const Mismatch& first = best_.mismatch;
   if (first.ends_worker()) return true;
-  // Old contents that came to equal the wrong value would make it look unwritten.
+  // Simpler old contents must not make a wrong element look unwritten, or the reverse.
   if (first.symptom == Symptom::kWrong && other.symptom == Symptom::kUnwritten) return false;
-  return !other.ends_worker() && concerns_refusal(other) == concerns_refusal(first);
+  if (first.symptom == Symptom::kUnwritten && other.symptom == Symptom::kWrong &&
+      best_.failing.steps[first.step].call.arguments[first.argument].tensor()->has_contents()) {
+    return false;
+  }
+  return !other.ends_worker() && family_of(other.symptom) == family_of(first.symptom);
 }
 
 }  // namespace tightlane

@@ -1,11 +1,12 @@
 #include "fuzz/shrink/shrinker.h"
 
+#include "core/interrupt.h"
 #include "fuzz/shrink/search.h"
 
 namespace tightlane {
 namespace {
 
-Failure minimise(Search search) {
+void run_passes(Search& search) {
   for (int seen = -1; seen != search.improvements() && !search.is_spent();) {
     seen = search.improvements();
     search.focus(Search::kAllSteps);
@@ -18,7 +19,16 @@ Failure minimise(Search search) {
         pass(search);
     }
   }
-  return search.best();
+}
+
+Failure minimise(Search search) {
+  try {
+    run_passes(search);
+  } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): the best so far stands.
+  }
+  Failure best = search.best();
+  best.is_minimal = !search.is_spent();
+  return best;
 }
 
 // Stored outputs and choices describe the case as it was.
@@ -38,7 +48,10 @@ Failure shrink(Worker& worker, const Kernel& kernel, Failure failure) {
   if (!failure.recurs) return failure;
   Failure shrunk = minimise(Search(worker, kernel, failure, false));
   // A replay starts a new worker, so the case must fail in one. After a hang, it just did.
-  if (shrunk.mismatch.symptom == Symptom::kHang || in_new_worker(shrunk.failing)) return shrunk;
+  if (shrunk.mismatch.symptom == Symptom::kHang || interrupt() != 0 ||
+      in_new_worker(shrunk.failing)) {
+    return shrunk;
+  }
 
   // The kernel keeps state between calls.
   for (const Case& candidate : {failure.failing, bare(kernel, failure.batch_steps)}) {

@@ -60,17 +60,22 @@ DeltaHead::Inexact DeltaHead::unit(const Part& part) const {
   const Rounding& handed_on = request_.intermediate();
   const double squares = z.value.square().sum();
   const double norm = std::sqrt(squares + kNormEpsilon);
-  const double norm_error = length(z.error) / norm + fine.after(0.5 * z.value.size() + 6);
+  const auto channels = static_cast<double>(z.value.size());
+  // The squares, their sum with the epsilon, and its root may each be handed on.
+  const double norm_error = length(z.error) / norm + fine.after(channels / 2 + 6) +
+                            handed_on.after(3) +
+                            (channels + 2) * handed_on.underflow / (norm * norm);
   z.value /= norm;
   z.error =
       z.error / norm + z.value.abs() * (norm_error + handed_on.relative) + handed_on.underflow;
-  if (squares > fine.largest / 2) z.error.setConstant(kInfinity);
+  if (squares > handed_on.largest / 2) z.error.setConstant(kInfinity);
   return z;
 }
 
 // e^gamma for each key channel.
 DeltaHead::Inexact DeltaHead::decay(std::int64_t token) const {
   const Rounding& fine = request_.accumulator();
+  const Rounding& handed_on = request_.intermediate();
   Row gamma = request_["g"][token][head_].row();
   Row gamma_error = Row::Zero(gamma.size());
   bool overflow = false;
@@ -80,30 +85,32 @@ DeltaHead::Inexact DeltaHead::decay(std::int64_t token) const {
     const double rate_error = rate * exponential_error(log_rate, fine)[0] + fine.underflow;
     Row z = gamma;
     if (request_.has("dt_bias")) z += request_["dt_bias"][head_].row();
-    const Row z_error = z.abs() * request_.intermediate().relative + 2 * fine.underflow;
-    overflow = rate > fine.largest / 2 || overflows(z, request_.intermediate());
+    const Row z_error = z.abs() * handed_on.relative + 2 * fine.underflow;
+    overflow = rate > fine.largest / 2 || overflows(z, handed_on);
     if (request_.has("lower_bound")) {
       const double lower_bound = request_.call().real("lower_bound");
       const Row y = rate * z;
-      const Row y_error = rate * z_error + rate_error * z.abs() + fine.relative * y.abs();
+      const Row y_error = rate * z_error + rate_error * z.abs() + handed_on.relative * y.abs();
       gamma = lower_bound * y.unaryExpr(&sigmoid);
       // The sigmoid is steepest at the point of the interval that is nearest 0.
       const Row slope = (y_error - y.abs()).min(0).unaryExpr(&exponential).min(0.25);
-      gamma_error = -lower_bound * (slope * y_error + fine.underflow) +
+      gamma_error = -lower_bound * (slope * y_error + handed_on.underflow) +
                     gamma.abs() * exponential_error(y.min(0), fine);
     } else {
       const Row soft = z.unaryExpr(&softplus);
       // Formed as ln(1 + e^z), it errs absolutely; a fast logarithm does so by 2^-21 near 1.
-      const Row soft_error =
-          (z + z_error).unaryExpr(&sigmoid) * z_error + fine.after(8) * (1 + 2 * soft);
+      const Row soft_error = (z + z_error).unaryExpr(&sigmoid) * z_error +
+                             fine.after(8) * (1 + 2 * soft) + handed_on.underflow;
       gamma = -rate * soft;
       gamma_error = (rate + rate_error) * soft_error + rate_error * soft;
     }
+    gamma_error += handed_on.after(2) * gamma.abs();
   }
   const Row value = gamma.unaryExpr(&exponential);
   const Row most = (gamma + gamma_error).unaryExpr(&exponential);
-  Row error = most - value + most * exponential_error(gamma, fine) + fine.underflow;
-  if (overflow || overflows(most, fine)) error.setConstant(kInfinity);
+  Row error = most - value + most * (exponential_error(gamma, fine) + handed_on.relative) +
+              handed_on.underflow;
+  if (overflow || overflows(most, handed_on)) error.setConstant(kInfinity);
   const Eigen::Index copies = state_.cols() / value.size();
   return {value.replicate(1, copies), error.replicate(1, copies)};
 }

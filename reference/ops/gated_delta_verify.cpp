@@ -98,10 +98,12 @@ void draw_gates(Draw& draw) {
     draw.omit_last_axis("dt_bias");
   }
   if (gated) {
-    // Past 20, kernels switch to another formula for softplus.
-    draw.data("g", draw.chance("steep gates", 6) ? 16 : 1, kModerateFills);
+    // Past 20 kernels switch formula, and past 88 the plain one overflows. Only a slow rate then
+    // leaves a state to see it in.
+    const bool steep = draw.chance("steep gates", 4);
+    draw.data("g", steep ? random.pick({16, 64}) : 1, kModerateFills);
     draw.data("beta", 2, kModerateFills);
-    draw.values("A_log", [&] { return random.uniform(-4, 1.5); });
+    draw.values("A_log", [&] { return steep ? random.uniform(-8, -2) : random.uniform(-4, 1.5); });
     draw.data("dt_bias", 1, kModerateFills);
   } else {
     const bool probe = draw.chance("whole gates", 4);
@@ -110,7 +112,10 @@ void draw_gates(Draw& draw) {
     draw.set_included("dt_bias", false);
     draw.set_included("lower_bound", false);
   }
-  if (draw.include("lower_bound")) draw.set("lower_bound", random.pick({-5.0, -0.75}));
+  if (draw.include("lower_bound")) {
+    draw.set("lower_bound",
+             draw.chance("odd bound") ? -static_cast<float>(random.uniform(0.1, 6)) : -5.0);
+  }
 }
 
 void draw(Draw& draw) {
@@ -128,8 +133,9 @@ void draw(Draw& draw) {
 
   const bool normalises = draw.chance("qk_l2norm");
   draw.set("qk_l2norm", normalises);
-  const auto usual_scale = static_cast<float>(1 / std::sqrt(key_width));
-  draw.set("scale", draw.chance("unit scale", 4) ? 1.0 : usual_scale);
+  const double odd_scale = draw.random().pick({1.0, draw.random().uniform(0.01, 4)});
+  draw.set("scale", double{static_cast<float>(
+                        draw.chance("odd scale", 3) ? odd_scale : 1 / std::sqrt(key_width))});
   // Tiny vectors show the epsilon under the root. Long keys would make the state explode.
   const double spread = draw.chance("tiny keys", 8) ? 0x1p-10 : 1;
   draw.data("q", spread, kModerateFills);

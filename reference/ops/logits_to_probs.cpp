@@ -188,8 +188,11 @@ void draw(Draw& draw) {
   draw.set_included("min_new_tokens", stops);
   if (stops) draw.size("M", 0, 40);
   draw.values("stop_token_ids", [&] { return random.one_in(4) ? -1 : random.below(vocabulary); });
-  draw.values("num_generated", [&] { return random.below(3); });
-  draw.values("min_new_tokens", [&] { return random.below(4); });
+  // Some cross the end of a narrow integer.
+  const std::int64_t earlier = random.pick({0, 0, 254, 65534});
+  draw.values("num_generated", [&] { return draw.production() ? 0 : earlier + random.below(3); });
+  draw.values("min_new_tokens",
+              [&] { return earlier + random.between(draw.production() ? 1 : 0, 3); });
 }
 
 Production model(const std::string& name, std::int64_t vocabulary, std::vector<Pin> pins = {}) {
@@ -208,7 +211,7 @@ Op logits_to_probs_op() {
                                    {"frequency_penalty", 1},
                                    {"presence_penalty", 1},
                                    {"stop_token_ids", 1},
-                                   {"M", 4}};
+                                   {"M", 8}};
   return {.schema = schema(),
           .rejection = rejection,
           .precondition = precondition,

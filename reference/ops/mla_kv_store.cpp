@@ -61,9 +61,11 @@ void draw(Draw& draw) {
   const bool has_rope = draw.takes("k_rope") && !draw.chance("no rotary part", 5);
   const bool has_query = draw.include("q_nope");
   draw.set_included("k_rope", has_rope);
-  draw.set_included("q_rope", has_rope && has_query);
+
   draw.set_included("q_out", has_query);
-  if (has_rope) draw.size("E", 0, 72);
+  // With no rotary channel, either part may be absent or empty.
+  const bool is_rotary = has_rope && draw.size("E", 0, 72) > 0;
+  draw.set_included("q_rope", has_query && (is_rotary || draw.chance("empty q_rope")));
   if (has_query) draw.size("H", 1, 17);
   draw_pages(draw, draw.requests(130));
   draw_put_types(draw, "k_nope", "kv_cache");

@@ -49,9 +49,7 @@ std::string rejection(const BoundCall& call) {
   const Sizes sizes(call);
   if (sizes.real_requests < 0) return "num_reqs is negative";
   if (sizes.padded_requests < sizes.real_requests) return "num_reqs_padded is below num_reqs";
-  if (std::max(sizes.padded_requests, sizes.padded_tokens) > INT32_MAX) {
-    return "a padded size does not fit int32";
-  }
+  if (sizes.padded_requests > INT32_MAX) return "num_reqs_padded does not fit int32";
   if (sizes.form == "dummy_request" && sizes.padded_requests != sizes.real_requests) {
     return "a dummy request needs num_reqs_padded = num_reqs";
   }
@@ -74,6 +72,11 @@ std::string rejection(const BoundCall& call) {
     return "requests of query_len tokens do not make up num_tokens_padded";
   }
   return {};
+}
+
+std::string precondition(const BoundCall& call) {
+  return call->integer("num_tokens_padded") > INT32_MAX ? "num_tokens_padded does not fit int32"
+                                                        : "";
 }
 
 void reference(Request& batch) {
@@ -135,6 +138,7 @@ Op pad_batch_op() {
   return {
       .schema = schema(),
       .rejection = rejection,
+      .precondition = precondition,
       .reference = reference,
       .draw = draw,
       .production = {

@@ -97,8 +97,10 @@ std::int64_t expect_step(Request& request, std::int64_t step, const Row& z) {
   const bool ordinary = !void_row && (z.abs() <= kLargestScore || z == -kInfinity).all();
   if (ordinary && !greedy) {
     const Rounding& rounding = request.accumulator();
-    const Probabilities drawn =
-        softmax(z, 8 * rounding.relative * z.abs() + rounding.underflow, temperature, rounding);
+    const Rounding& scaled = request.intermediate();  // Of z / temperature.
+    const Row error = (8 * rounding.relative + scaled.relative) * z.abs() + rounding.underflow +
+                      scaled.underflow * temperature;
+    const Probabilities drawn = softmax(z, error, temperature, rounding);
     if (probs) drawn.expect_in(*probs, rounding);
     return expect_token(drawn_indices(drawn, uniform));
   }
@@ -136,8 +138,10 @@ void draw(Draw& draw) {
     }
   }
   // Distinct over the whole tensor, so a token from another position or request shows.
-  std::int64_t id = draw.chance("wide ids", 4) ? std::int64_t{1} << 32 : 0;
-  draw.values("candidate_ids", [&] { return id += random.between(1, 3); });
+  const std::int64_t first_id = draw.chance("wide ids", 4) ? std::int64_t{1} << 32 : 1;
+  Selection ids = positions(first_id, first_id + draw.tensor("candidate_ids")->size());
+  random.shuffle(ids);
+  draw.values("candidate_ids", [next = ids.begin()]() mutable { return *next++; });
 
   const bool extreme = draw.chance("extreme parameters", 4);
   draw.values("temperature", [&] {

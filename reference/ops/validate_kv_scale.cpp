@@ -11,6 +11,7 @@ Schema schema() {
   return {.name = "validate_kv_scale",
           .summary = "Checks a checkpoint's KV scales and gives the pair that the stores use.",
           .on_host = true,
+          .is_validator = true,
           .parameters = {in("k_scale", kF32, {"1"}).any_shape().optional(),
                          in("v_scale", kF32, {"1"}).any_shape().optional(),
                          fp8_format_parameter(false), out("out", kF32, {"2"})},

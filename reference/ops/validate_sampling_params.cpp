@@ -65,7 +65,7 @@ void reference(Request& request) {
   Code status = broken == holds.end() ? 0 : broken - holds.begin() + 1;
   // An engine says only yes or no.
   const std::optional<Row> got = request["status"].observed();
-  if (bounds != "strict" && status != 0 && got && (*got)[0] > 0) status = Code((*got)[0]);
+  if (bounds != "strict" && status != 0 && got && (*got)[0] != 0) status = Code((*got)[0]);
   request["status"].expect_code(status);
 }
 

@@ -1,6 +1,27 @@
 #include "suites/checks/checks.h"
 
 namespace tightlane {
+namespace {
+
+double special_value(const Call& call, DType dtype, Random& random) {
+  const double sign = random.one_in(2) ? 1 : -1;
+  if (random.one_in(2))
+    return random.pick({kNaN, kNaN, sign * kInfinity, sign * kInfinity, sign * 0.0});
+  DType limiting = dtype;
+  const Tensor* other = call.arguments[random.below(std::ssize(call.arguments))].tensor();
+  if (other != nullptr && is_float(other->dtype())) limiting = other->dtype();
+  if (limiting == DType::kFloat64) limiting = DType::kFloat32;
+  const Format& format = format_of(limiting);
+  const double least_normal = power_of_two(format.least_exponent);
+  const double least = 2 * half_spacing(format, 0);
+  // With the ties at which rounding reaches 0 and overflows.
+  const double limit = random.pick({least / 2, least, least_normal, format.largest,
+                                    format.largest + half_spacing(format, format.largest)});
+  const Code code = encode(dtype, limit);
+  return sign * decode(dtype, std::max<Code>(code + random.between(-1, 1), 0));
+}
+
+}  // namespace
 
 bool try_edit(Call& call, const Kernel& kernel, int attempts,
               const std::function<void(Call&)>& edit, Standing wanted) {
@@ -36,22 +57,14 @@ bool any_value(const Call& call, const Span& span, const std::function<bool(doub
   return false;
 }
 
-double special_value(const Call& call, DType dtype, Random& random) {
-  const double sign = random.one_in(2) ? 1 : -1;
-  if (random.one_in(2))
-    return random.pick({kNaN, kNaN, sign * kInfinity, sign * kInfinity, sign * 0.0});
-  DType limiting = dtype;
-  const Tensor* other = call.arguments[random.below(std::ssize(call.arguments))].tensor();
-  if (other != nullptr && is_float(other->dtype())) limiting = other->dtype();
-  if (limiting == DType::kFloat64) limiting = DType::kFloat32;
-  const Format& format = format_of(limiting);
-  const double least_normal = power_of_two(format.least_exponent);
-  const double least = 2 * half_spacing(format, 0);
-  // With the ties at which rounding reaches 0 and overflows.
-  const double limit = random.pick({least / 2, least, least_normal, format.largest,
-                                    format.largest + half_spacing(format, format.largest)});
-  const Code code = encode(dtype, limit);
-  return sign * decode(dtype, std::max<Code>(code + random.between(-1, 1), 0));
+Code special_code(const Call& call, const Tensor& tensor, std::int64_t element, Random& random) {
+  if (is_float(tensor.dtype()))
+    return encode(tensor.dtype(), special_value(call, tensor.dtype(), random));
+  if (tensor.dtype() == DType::kBool) return random.below(2);
+  const Code old = std::clamp<Code>(tensor.code(element), INT32_MIN + 1, INT32_MAX - 1);
+  const Code widest = tensor.dtype() == DType::kInt64 ? (Code{1} << 32) + old : INT32_MAX;
+  return random.pick<Code>(
+      {old - 1, old + 1, 0, -1, -2, INT32_MIN, 257, 65537, (1 << 24) + 1, INT32_MAX, widest});
 }
 
 }  // namespace tightlane

@@ -40,7 +40,8 @@ inline const Tensor& tensor_of(const Call& call, const Span& span) {
 // Whether a float in `span` passes `test`.
 bool any_value(const Call& call, const Span& span, const std::function<bool(double)>& test);
 
-// NaN, an infinity, a zero, a denormal, or a value beside a limit of one of the call's formats.
-double special_value(const Call& call, DType dtype, Random& random);
+// For a float: NaN, an infinity, a zero, a denormal, or a value beside a limit of one of the call's
+// formats. For an integer: a neighbour of `element`, or one that a narrower type cannot hold.
+Code special_code(const Call& call, const Tensor& tensor, std::int64_t element, Random& random);
 
 }  // namespace tightlane

@@ -53,7 +53,7 @@ void pad(Call& call, const Kernel& kernel, Random& random) {
                            {stale(std::ssize(batch.lanes), random), stale_rows(rows)});
     is_added.insert(is_added.begin() + at, true);
   }
-  if (form == "collapsed" || form == "any") {
+  if (form != "uniform" && form != "dummy_request") {
     packing.tail = stale_rows(random.one_in(2) ? count * usual_rows : random.below(10));
   }
   call = repack(bound, packing);

@@ -26,17 +26,10 @@ Tensor recast(const Tensor& tensor, DType dtype, Shape shape) {
   return result;
 }
 
-void spoil_element(const Call& call, Tensor& tensor, Random& random) {
-  const std::int64_t element = random.below(tensor.size());
-  if (is_float(tensor.dtype()))
-    return tensor.set_real(element, special_value(call, tensor.dtype(), random));
-  const Code old = tensor.code(element);
-  tensor.set_code(element, random.pick<Code>({old - 1, old + 1, -1, 0, INT32_MAX}));
-}
-
 void spoil_tensor(const Call& call, Tensor& tensor, bool on_host, Random& random) {
   if (on_host && tensor.has_contents() && tensor.size() > 0 && random.one_in(2)) {
-    return spoil_element(call, tensor, random);
+    const std::int64_t element = random.below(tensor.size());
+    return tensor.set_code(element, special_code(call, tensor, element, random));
   }
   Shape shape = tensor.shape();
   if (!shape.empty() && !random.one_in(3)) {
@@ -65,11 +58,18 @@ void spoil(Call& call, const Kernel& kernel, Random& random) {
   }
   Argument& argument = call.arguments[random.below(std::ssize(call.arguments))];
   const Parameter& parameter = *schema.parameter(argument.name);
-  if (parameter.is_optional && random.one_in(4)) return call.erase(parameter.name);
+  if (parameter.is_optional && random.one_in(4)) {
+    // With others, or a rule on three arguments could hide behind one on two.
+    for (const Parameter& other : schema.parameters) {
+      if (&other == &parameter || (other.is_optional && random.one_in(4))) call.erase(other.name);
+    }
+    return;
+  }
   if (Tensor* tensor = argument.tensor())
     return spoil_tensor(call, *tensor, schema.on_host, random);
   if (auto* integer = std::get_if<std::int64_t>(&argument.value)) {
-    *integer = random.pick<std::int64_t>({*integer - 1, *integer + 1, 0, -1});
+    *integer = random.pick<std::int64_t>(
+        {*integer - 1, *integer + 1, 0, -1, *integer + (std::int64_t{1} << 32), INT64_MAX});
   } else if (auto* real = std::get_if<double>(&argument.value)) {
     *real = random.pick({0.0, -*real, kNaN});
   } else if (auto* text = std::get_if<std::string>(&argument.value)) {
@@ -94,7 +94,8 @@ bool explains(const Evidence& evidence) {
 
 }  // namespace
 
-const Check kReject{"reject", "Invalid input gets a clear refusal, and nothing is written.",
+const Check kReject{"reject",
+                    "Invalid input, and only that, gets a clear refusal, and nothing is written.",
                     obstacle, twist, explains};
 
 }  // namespace tightlane

@@ -6,10 +6,6 @@
 namespace tightlane {
 namespace {
 
-std::string_view obstacle(const Kernel& kernel) {
-  return kernel.schema().on_host ? "the op runs on the host, outside any graph" : "";
-}
-
 void halve(Tensor& tensor) {
   std::vector<double> values(tensor.size());
   load_reals(tensor.dtype(), tensor.bytes().data(), tensor.size(), values.data());
@@ -61,6 +57,6 @@ bool explains(const Evidence& evidence) {
 }  // namespace
 
 const Check kReplay{"replay", "A graph captured with one batch gives another batch's result.",
-                    obstacle, twist, explains};
+                    why_not_capturable, twist, explains};
 
 }  // namespace tightlane

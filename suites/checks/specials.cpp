@@ -5,20 +5,10 @@
 namespace tightlane {
 namespace {
 
-std::string_view obstacle(const Kernel& kernel) {
-  const bool reads_floats =
-      std::ranges::any_of(kernel.schema().parameters, [](const Parameter& each) {
-        return each.direction != Direction::kOut && each.types.has_float();
-      });
-  return reads_floats ? "" : "the op reads no floats";
-}
-
 // In one element, a few, a whole row, or all that a request read at once.
 void plant(Call& call, const Span& read, Random& random) {
   Tensor& tensor = tensor_of(call, read);
-  const auto special = [&] {
-    return encode(tensor.dtype(), special_value(call, tensor.dtype(), random));
-  };
+  const auto special = [&] { return special_code(call, tensor, read.begin, random); };
   const std::int64_t row = tensor.rank() > 1 ? std::min(tensor.shape().back(), read.count) : 1;
   switch (random.below(5)) {
     case 0:
@@ -39,7 +29,7 @@ bool twist(Case& twisted, const Kernel& kernel, Random& random) {
   // By argument, or those that are read in many pieces would get all the attention.
   std::vector<std::vector<Span>> reads(call.arguments.size());
   for (const Span& read : run_reference(BoundCall(kernel.contract, call)).reads) {
-    if (is_float(tensor_of(call, read).dtype())) reads[read.argument].push_back(read);
+    if (read.is_result_bearing) reads[read.argument].push_back(read);
   }
   std::erase_if(reads, [](const std::vector<Span>& spans) { return spans.empty(); });
   bool planted = false;
@@ -80,6 +70,6 @@ bool explains(const Evidence& evidence) {
 
 const Check kSpecials{
     "specials", "NaN, infinities, denormals and each format's limits give the contract's result.",
-    obstacle, twist, explains};
+    nullptr, twist, explains};
 
 }  // namespace tightlane

@@ -46,6 +46,8 @@ INSTANTIATE_TEST_SUITE_P(
         Fault{"assumes_dense_rows", "layout", "strides ["},
         Fault{"default_stream", "replay", "capture"},
         Fault{"accepts_anything", "reject", "the kernel accepts invalid input"},
+        Fault{"refuses_large_scales", "reject", "the kernel refuses valid input"},
+        Fault{"accepts_bad_scales", "reject", "the kernel accepts invalid input"},
         Fault{"reads_past_end", "crash", "reads 4 bytes past the end of x", true},
         Fault{"half_reach_barrier", "crash", "that others never reach", true},
         Fault{"wild_pointer", "crash", "the kernel faults"},
@@ -61,6 +63,20 @@ TEST_F(Checks, AHangIsAFindingAndTheRunGoesOn) {
   EXPECT_THAT(ran.output, HasSubstr("the kernel hangs"));
   ASSERT_EQ(ran.findings().size(), 1);
   EXPECT_EQ(ran.results.at("kernels").at(0).at("cases"), 100);
+}
+
+TEST_F(Checks, AHangThatDoesNotRecurIsStillAFinding) {
+  const Ran ran =
+      faulty("check --cases 600 --jobs 1 --timeout 2s --check values --kernel hangs_once");
+  ASSERT_EQ(ran.status, 1) << ran.output;
+  EXPECT_THAT(ran.failed_checks(), testing::ElementsAre("crash"));
+  EXPECT_THAT(ran.output, HasSubstr("did not fail again"));
+}
+
+TEST_F(Checks, AKernelThatANamedCheckDoesNotSuitIsShownAsNotRun) {
+  const Ran ran = tightlane("check --cases 50 --check padding --op grouped_conv --op kv_store");
+  EXPECT_EQ(ran.status, 0);
+  EXPECT_EQ(ran.results.at("kernels").at(0).at("verdict"), "not_run");
 }
 
 TEST_F(Checks, AFailureThatNeedsAnEarlierCaseKeepsIt) {

@@ -1,3 +1,6 @@
+#include <set>
+
+#include "reference/op.h"
 #include "tests/cli/program.h"
 
 namespace tightlane {
@@ -8,9 +11,10 @@ class InTreeKernels : public ProgramTest {
   void expect_conformance(const std::string& device) {
     const Ran ran = shell("tightlane check --device " + device);
     ASSERT_EQ(ran.status, 0) << ran.output;
-    ASSERT_EQ(ran.results.at("kernels").size(), 12);
+    std::set<std::string> ops;
     for (const auto& kernel : ran.results.at("kernels")) {
       SCOPED_TRACE(kernel.at("kernel").get<std::string>());
+      ops.insert(kernel.at("op"));
       EXPECT_EQ(kernel.at("cases"), 4000);
       EXPECT_GE(kernel.at("production_cases"), 2);
       EXPECT_TRUE(kernel.at("refusals").empty()) << kernel.at("refusals");
@@ -19,6 +23,7 @@ class InTreeKernels : public ProgramTest {
           kernel.at("sharp_elements").get<double>() / kernel.at("owed_elements").get<double>(),
           0.9);
     }
+    EXPECT_EQ(ops.size(), all_ops().size());
   }
 };
 
@@ -30,7 +35,7 @@ TEST_F(InTreeKernels, ConformWithWavesOf64) { expect_conformance("cpu64"); }
 TEST_F(InTreeKernels, SurviveFuzzing) {
   const Ran ran = tightlane("fuzz --seed 1 --cases 1000");
   EXPECT_EQ(ran.status, 0) << ran.output;
-  EXPECT_EQ(ran.results.at("cases"), 12 * 1000);
+  EXPECT_EQ(ran.results.at("cases"), 1000 * ran.results.at("kernels").size());
 }
 
 TEST_F(InTreeKernels, AreTimedBesideTheCopyCeiling) {

@@ -139,6 +139,23 @@ TEST_F(Usage, ReplayNoticesStoredOutputsThatAreWrong) {
                "disagree with the reference: out[row 0, channel 0] is 0, not 1");
 }
 
+TEST_F(Usage, ClosedStreamsChangeNoVerdict) {
+  EXPECT_EQ(tightlane("check --op kv_store --cases 200 <&- >&- 2>&-").status, 0);
+  EXPECT_EQ(shell("tightlane check --defect 'pad-*' | true").findings().size(), 2);
+}
+
+TEST_F(Usage, TheShortestRunJudgesEveryKernel) {
+  EXPECT_EQ(tightlane("check --time 1ms").status, 0);
+}
+
+TEST_F(Usage, ADamagedCorpusFileIsNamedAndLeftAlone) {
+  write_file(scratch / "corpus/kv_store/empty.safetensors", "");
+  const Ran ran = tightlane("fuzz --op kv_store --cases 50 --corpus corpus");
+  EXPECT_EQ(ran.status, 0);
+  EXPECT_THAT(ran.output, HasSubstr("empty.safetensors: it is truncated"));
+  EXPECT_TRUE(exists(scratch / "corpus/kv_store/empty.safetensors"));
+}
+
 TEST_F(Usage, AnInterruptedRunStillReportsButDoesNotPass) {
   // The folder appears just before the first case.
   const Ran ran = shell(

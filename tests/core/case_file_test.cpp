@@ -111,6 +111,8 @@ TEST_F(CaseFile, ContradictionsAreNamed) {
   expect_refusal("lacks the tensor `y`");
   write_with_argument(R"({"dtype":"float32","shape":[-1]})");
   expect_refusal("the shape of x is -1");
+  write_with_argument(R"({"dtype":"float32","shape":[1],"gap":[0]})");
+  expect_refusal("x has the unknown field `gap`");
   write_with(R"({"format":1,"op":"any","steps":[{"action":"replay","arguments":{}}]})");
   expect_refusal("a replay follows no capture");
   write_with(std::string(100000, '['));

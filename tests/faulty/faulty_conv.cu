@@ -31,6 +31,7 @@ enum class Fault : uint8_t {
   kWildPointer,
   kAborts,
   kHangs,
+  kHangsOnce,
   kKeepsBlockSize,
   kRefusesAll,
 };
@@ -104,8 +105,9 @@ Status conv(const GroupedConvArgs& args, Stream stream) {
     static_cast<void>(grouped_conv(args, stream));
     return {};
   }
-  if (kFault == Fault::kRefusesAll) return Status::refused("no shape is supported");
   const int64_t tokens = args.x.shape[0];
+  if (kFault == Fault::kRefusesAll && tokens > 0) return Status::refused("no shape is supported");
+  if (kFault == Fault::kHangsOnce && ++calls == 500) pause();
   const int64_t channels = args.x.shape[1];
   if (kFault == Fault::kAborts && tokens > 2) std::abort();
   if (kFault == Fault::kHangs && tokens > 2) pause();
@@ -170,6 +172,7 @@ const bool kDeclared[] = {
     add<Fault::kWildPointer>("wild_pointer"),
     add<Fault::kAborts>("aborts"),
     add<Fault::kHangs>("hangs"),
+    add<Fault::kHangsOnce>("hangs_once"),
     add<Fault::kKeepsBlockSize>("keeps_block_size"),
     add<Fault::kRefusesAll>("refuses_all"),
     add<Fault::kSkipsTail>("it's <b>$(odd)</b>"),

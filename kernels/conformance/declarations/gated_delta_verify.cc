@@ -29,6 +29,7 @@ Status run(Arguments& in) {
 }
 
 const bool kDeclared = declare<run>("gated_delta_verify", TIGHTLANE_DECLARATION(R"(
+    "conventions": {"query_padding": "any"},
     "arguments": ["q", "k", "v", "g", "beta", "A_log", "dt_bias", "lower_bound", "scale",
                   "qk_l2norm", "activation", "query_start_loc", "slots", "state", "snapshots",
                   "rows", "out"])"));

@@ -1,4 +1,4 @@
-"""Case files against the libraries that users and the golden script read them with."""
+"""The program against other libraries and compilers: safetensors, ml_dtypes and plain C."""
 
 import json
 import os
@@ -51,3 +51,13 @@ def test_a_finding_opens_with_safetensors_alone(tmp_path):
         slots = file.get_tensor(case["steps"][0]["arguments"]["slots"]["data"])
     assert case["format"] == 1
     assert slots.tolist() == [-1, -1]
+
+
+def test_the_module_in_the_manual_builds_and_conforms(tmp_path):
+    manual = (ROOT / "docs/modules.md").read_text()
+    (tmp_path / "my_conv.c").write_text(manual.split("```c\n")[1].split("```")[0])
+    (tmp_path / "core").symlink_to(ROOT / "core")
+    commands = manual.split("```sh\n")[1].split("```")[0]
+    commands = commands.replace("scripts/run.sh", '"$TIGHTLANE"')
+    subprocess.run(["sh", "-ec", commands], cwd=tmp_path, check=True)
+    assert json.loads((tmp_path / "tightlane-out/results.json").read_text())["cases"] == 4000
