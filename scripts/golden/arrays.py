@@ -15,6 +15,7 @@ F32: DType = np.dtype(np.float32)
 F64: DType = np.dtype(np.float64)
 I32: DType = np.dtype(np.int32)
 I64: DType = np.dtype(np.int64)
+U8: DType = np.dtype(np.uint8)
 ACTIVATION_DTYPES = (BF16, F16, F32)
 
 
@@ -47,6 +48,11 @@ def i32(values: ArrayLike) -> Array:
 
 def i64(values: ArrayLike) -> Array:
     return rounded(values, I64)
+
+
+def real(value: float) -> float:
+    """A scalar argument, which a kernel takes as float32."""
+    return float(np.float32(value))
 
 
 def softmax(logits: Array, temperature: float) -> Array:

@@ -1,6 +1,6 @@
 """A case: one launch of an op, and what its definition says must come out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,16 +13,33 @@ from golden.fp8 import is_fp8
 SENTINEL_BYTE = 0xFF
 
 CONVENTIONS = {
+    "bad_id",
     "beta_rounding",
+    "filter_order",
+    "filter_ties",
     "fp8_overflow",
+    "kv_scale_format",
+    "length_mismatch",
+    "load_wait",
     "logit_order",
+    "lse_base",
+    "lse_empty",
+    "lse_layout",
+    "nan_row",
+    "oov_row",
     "pad_output",
     "pad_slot",
     "pad_token_slot",
+    "page_form",
     "param_bounds",
     "query_padding",
+    "residual_sum",
+    "rng",
     "scale_by",
     "state_layout",
+    "topk_ties",
+    "ue8m0_floor",
+    "window_pages",
     "zero_scale",
 }
 
@@ -93,3 +110,10 @@ def launch(definition: Callable[..., Tensors], name: str, /, **keywords: Argumen
         arguments={key: value for key, value in given.items() if key not in CONVENTIONS},
         expected=expected,
     )
+
+
+def each_value(**conventions: tuple[str, ...]) -> Iterator[tuple[str, dict[str, str]]]:
+    """A case's name and its conventions, for each of the given values in turn."""
+    for convention, values in conventions.items():
+        for value in values:
+            yield f"{convention}-{value}", {convention: value}
