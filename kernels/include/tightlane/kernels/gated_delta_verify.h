@@ -3,12 +3,11 @@
 #include <cstdint>
 #include <optional>
 
+#include "tightlane/kernels/activation.h"
 #include "tightlane/kernels/status.h"
 #include "tightlane/kernels/tensor.h"
 
 namespace tightlane::kernels {
-
-enum class Activation : uint8_t { kNone, kSilu };
 
 struct GatedDeltaVerifyArgs {
   Tensor q;                          // act [N, H, K]
