@@ -24,6 +24,7 @@ enum class DType : std::uint8_t {
   kInt32,
   kInt64,
   kBool,
+  kUInt8,
 };
 
 // An element as stored: a float's bits, or an integer's value.
@@ -47,7 +48,7 @@ struct Format {
   bool has_negative_zero = true;
 };
 
-inline constexpr std::array<Format, 11> kFormats{{
+inline constexpr std::array<Format, 12> kFormats{{
     {"float32", "F32", 2, 4, 23, -126, 0x1.fffffep127, 0x7F7FFFFF, 0x7FC00000, true},
     {"bfloat16", "BF16", 4, 2, 7, -126, 0x1.fep127, 0x7F7F, 0x7FC0, true},
     {"float16", "F16", 2, 2, 10, -14, 65504, 0x7BFF, 0x7E00, true},
@@ -60,6 +61,7 @@ inline constexpr std::array<Format, 11> kFormats{{
     {"int32", "I32", 0, 4},
     {"int64", "I64", 0, 8},
     {"bool", "BOOL", 6, 1},
+    {"uint8", "U8", 1, 1},
 }};
 
 constexpr const Format& format_of(DType dtype) { return kFormats[static_cast<int>(dtype)]; }

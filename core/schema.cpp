@@ -41,6 +41,16 @@ Parameter Parameter::optional() && {
   return std::move(*this);
 }
 
+Parameter Parameter::on_host() && {
+  is_on_host = true;
+  return std::move(*this);
+}
+
+Parameter Parameter::may_overwrite(std::string input) && {
+  overwritten = std::move(input);
+  return std::move(*this);
+}
+
 Parameter Parameter::any_shape() && {
   has_any_shape = true;
   return std::move(*this);
@@ -91,6 +101,14 @@ const Axis* Schema::sole_axis(const Extent& extent) const {
 
 const Axis* Schema::leading_axis(const Parameter& of) const {
   return of.extents.empty() ? nullptr : sole_axis(of.extents.front());
+}
+
+int Schema::position_of(const Parameter& in, AxisRole role) const {
+  for (int position = 0; position < std::ssize(in.extents); ++position) {
+    const Axis* found = sole_axis(in.extents[position]);
+    if (found != nullptr && found->role == role) return position;
+  }
+  return -1;
 }
 
 const Axis* Schema::axis_with(AxisRole role) const { return find_by(axes, role, &Axis::role); }

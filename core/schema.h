@@ -16,6 +16,7 @@ enum class AxisRole : std::uint8_t {
   kRequest,   // Index i belongs to request i.
   kToken,     // Rows packed by an offsets or a block argument.
   kSlot,      // A pool: an index argument gives each request its entry.
+  kPool,      // Pages or a table, which the reference indexes itself. Requests may share entries.
   kCapacity,  // A reused buffer, whose length may differ from tensor to tensor.
 };
 
@@ -60,6 +61,7 @@ inline constexpr TypeSet kF32 = DType::kFloat32;
 inline constexpr TypeSet kF64 = DType::kFloat64;
 inline constexpr TypeSet kI32 = DType::kInt32;
 inline constexpr TypeSet kI64 = DType::kInt64;
+inline constexpr TypeSet kU8 = DType::kUInt8;
 inline constexpr TypeSet kBoolean = DType::kBool;
 inline constexpr TypeSet kFp8 =
     TypeSet(DType::kE4m3fn) | DType::kE4m3fnuz | DType::kE5m2 | DType::kE5m2fnuz;
@@ -73,9 +75,11 @@ enum class Role : std::uint8_t {
   kData,
   kOffsets,  // [requests + 1]: where each request's rows start on the target axis.
   kBlock,    // A scalar: each request has this many rows on the target axis.
+  kRanges,   // [requests + 1]: each request's entries on another axis. None marks it as padding.
   kCount,    // A scalar: how many leading entries of the target axis are in use.
   kIndex,    // Positions on the target axes, row-major. Negative values name nothing.
-  kSlots,    // An index a request, whose sentinel under `pad_slot` marks the request as padding.
+  kSlots,    // Such positions for each request. If all are the `pad_slot` sentinel, it is padding.
+  kLengths,  // A length for each request, of which 0 marks it as padding.
 };
 
 struct Parameter {
@@ -88,12 +92,16 @@ struct Parameter {
   Role role = Role::kData;
   std::vector<std::string> targets;
   std::string type_source;  // An earlier argument whose dtype this one must have.
+  std::string overwritten;  // An input whose buffer this output may be.
+  bool is_on_host = false;
   bool is_optional = false;
   bool has_any_shape = false;
   bool may_lack_last_axis = false;
 
   Parameter optional() &&;
-  Parameter any_shape() &&;
+  Parameter on_host() &&;  // An input that the launcher can read, and so reject.
+  Parameter may_overwrite(std::string input) &&;
+  Parameter any_shape() &&;  // Its extents then name its last axes.
   Parameter last_axis_optional() &&;
   Parameter typed_as(std::string source) &&;
   Parameter as(Role new_role, std::vector<std::string> axes) &&;
@@ -108,6 +116,7 @@ Parameter one_of(std::string name, std::vector<std::string> options);
 struct Convention {
   std::string name;
   std::vector<std::string> values;  // The first is the default.
+  const char* meaning = "";
   // Under any value but the default, these tensors have their last two axes swapped.
   std::vector<std::string> transposes;
 };
@@ -115,6 +124,7 @@ struct Convention {
 struct Schema {
   std::string name;
   std::string summary;
+  std::string definition;     // Markdown: the formula, ownership and invalid input.
   bool on_host = false;       // Its tensors are in host memory, so bad contents can be rejected.
   bool is_validator = false;  // To refuse or not is its result, so every kernel of it validates.
   std::vector<Axis> axes;
@@ -126,10 +136,13 @@ struct Schema {
   // The axis that makes up the whole of `extent`, if one does.
   const Axis* sole_axis(const Extent& extent) const;
   const Axis* leading_axis(const Parameter& of) const;
+  // The position of the first axis with this role; -1 if there is none.
+  int position_of(const Parameter& in, AxisRole role) const;
   const Axis* axis_with(AxisRole role) const;
   // If not, a call is one request.
   bool has_requests() const { return axis_with(AxisRole::kRequest) || axis_with(AxisRole::kToken); }
 
+  bool is_on_host(const Parameter& of) const { return on_host || of.is_on_host; }
   const Parameter* parameter(std::string_view parameter_name) const;
   const Parameter* parameter_with(Role role) const;
   // The index argument that gives each request its entry on a pool's axis.

@@ -31,6 +31,9 @@ Convention pad_slot_convention(std::string name = "pad_slot");
 Convention pad_output_convention();
 Convention query_padding_convention();
 
+// The scalar that says how many leading requests are live, if the op has one.
+const Parameter* live_count_parameter(const Schema& schema);
+
 bool is_padding(std::string_view pad_slot, std::int64_t slot);
 std::int64_t pad_sentinel(std::string_view pad_slot);
 

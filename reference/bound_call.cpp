@@ -79,7 +79,7 @@ void BoundCall::bind(const Parameter& parameter, const Value& value) {
                       tensor->has_contents() ? "is an output with data" : "has no data");
     }
     bind_type(parameter, *tensor);
-    if (!rank_fits(parameter, *tensor)) return;
+    if (parameter.has_any_shape || !rank_fits(parameter, *tensor)) return;
     for (int position = 0; position < tensor->rank(); ++position) {
       const Extent& extent = parameter.extents[position];
       if (extent.axes.size() != 1) continue;
@@ -131,7 +131,9 @@ Validity validate(const BoundCall& bound) {
   if (!bound.malformation().empty()) return {Standing::kOutside, bound.malformation()};
   if (!bound.mismatch().empty()) return {Standing::kRejected, bound.mismatch()};
   const Op& op = *bound.contract().op;
-  const Standing bad_contents = op.schema.on_host ? Standing::kRejected : Standing::kOutside;
+  const Parameter* slots = op.schema.parameter_with(Role::kSlots);
+  const bool host_sees = slots != nullptr ? op.schema.is_on_host(*slots) : op.schema.on_host;
+  const Standing bad_contents = host_sees ? Standing::kRejected : Standing::kOutside;
   // Each rule may rely on those before it.
   const std::array<std::pair<Rule, Standing>, 5> rules{{{op.rejection, Standing::kRejected},
                                                         {broken_packing, bad_contents},

@@ -106,6 +106,14 @@ std::int64_t Draw::requests(std::int64_t most) {
   return count;
 }
 
+std::int64_t Draw::length(std::string_view name, std::int64_t least, std::int64_t most,
+                          std::int64_t on_cpu) {
+  const std::int64_t drawn = size(name, least, most);
+  const std::int64_t kept = aim_.is_cut ? std::min(drawn, on_cpu) : drawn;
+  if (contract_.schema.axis_index(name) >= 0) set_size(name, kept);
+  return kept;
+}
+
 void Draw::set_size(std::string_view axis, std::int64_t size) {
   sizes_.at(contract_.schema.axis_index(axis)) = size;
 }
@@ -227,7 +235,9 @@ Call Draw::finish() && {
   for (const Parameter& parameter : contract_.schema.parameters) {
     const std::string& name = parameter.name;
     if (!call_.has(name)) {
-      if (!include(name)) continue;
+      // Only the op knows what number would do.
+      const bool is_number = parameter.kind == Kind::kInteger || parameter.kind == Kind::kReal;
+      if (is_number || !include(name)) continue;
       if (parameter.kind == Kind::kText) {
         option(name);
       } else if (parameter.kind == Kind::kFlag) {

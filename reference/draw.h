@@ -12,6 +12,7 @@ namespace tightlane {
 struct Aim {
   const Production* production = nullptr;
   std::int64_t requests = 0;  // With `production`.
+  bool is_cut = false;        // For the CPU, in length as well.
   int sweep = -1;             // Below kSweepCases: puts one size on one edge.
 };
 
@@ -31,10 +32,14 @@ class Draw {
   // Favours edges, and keeps the product of all sizes small. If `name` is an axis, it is set.
   std::int64_t size(std::string_view name, std::int64_t least, std::int64_t most);
   std::int64_t requests(std::int64_t most);  // Also sets the request axis.
+  // A size that a production shape must cut to `on_cpu` there, such as a context length.
+  std::int64_t length(std::string_view name, std::int64_t least, std::int64_t most,
+                      std::int64_t on_cpu);
   void set_size(std::string_view axis, std::int64_t size);
   // Entries for a pool that must hold `needed`: often exactly enough.
   std::int64_t pool_size(std::int64_t needed);
 
+  const Pin* pin(std::string_view name) const;  // Null unless a production shape has it.
   // A named choice. A production shape says yes by pinning the name.
   bool chance(std::string_view name, std::int64_t one_in = 2);
   // Decides, once, whether an optional argument is given.
@@ -58,7 +63,6 @@ class Draw {
   Call finish() &&;
 
  private:
-  const Pin* pin(std::string_view name) const;
   std::int64_t edge_size(std::string_view name, std::int64_t least, std::int64_t most);
   DType type_of(const Parameter& parameter);
   void distinct_entries(const Parameter& index);

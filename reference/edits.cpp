@@ -14,12 +14,37 @@ void append(Selection& selection, const Selection& more) {
 // `kept` as it falls on an extent such as C+E, of which `axis` is one term.
 Selection within_extent(const BoundCall& bound, const Extent& extent, std::int64_t length,
                         const Axis& axis, const Selection& kept) {
+  Selection selection;
   std::int64_t begin = 0;
-  for (auto term = extent.axes.begin(); *term != axis.name; ++term) begin += bound.size(*term);
-  Selection selection = positions(0, begin);
-  for (const std::int64_t old : kept) selection.push_back(old == kFresh ? kFresh : begin + old);
-  append(selection, positions(begin + bound.size(axis.name), length));
+  for (const std::string& term : extent.axes) {
+    for (const std::int64_t old : term == axis.name ? kept : positions(0, bound.size(term))) {
+      selection.push_back(old == kFresh ? kFresh : begin + old);
+    }
+    begin += bound.size(term);
+  }
+  append(selection, positions(begin, length));
   return selection;
+}
+
+void set_offsets(Tensor& tensor, const std::vector<double>& starts) {
+  store_reals(tensor.dtype(), tensor.mutable_bytes().data(), tensor.size(), starts.data());
+}
+
+// `call` has these requests of `original` already, and now gets their entries too.
+Call with_ranges_of(const BoundCall& original, const Parameter& ranges, const Selection& requests,
+                    const Call& call) {
+  const Tensor& old_starts = original->tensor(ranges.name);
+  Selection entries;
+  std::vector<double> starts{0};
+  for (const std::int64_t request : requests) {
+    if (request != kFresh)
+      append(entries, positions(old_starts.code(request), old_starts.code(request + 1)));
+    starts.push_back(static_cast<double>(entries.size()));
+  }
+  const Axis& axis = original.schema().axis(ranges.targets.front());
+  Call result = select(BoundCall(original.contract(), call), axis, entries);
+  set_offsets(result.tensor(ranges.name), starts);
+  return result;
 }
 
 // An index that named a dropped position becomes -1.
@@ -85,9 +110,11 @@ Call select(const BoundCall& bound, const Axis& axis, const Selection& kept) {
     }
     Tensor* tensor = argument.tensor();
     if (tensor == nullptr) continue;
-    const int rank = std::min(tensor->rank(), static_cast<int>(parameter.extents.size()));
-    for (int position = 0; position < rank; ++position) {
-      const Extent& extent = parameter.extents[position];
+    const auto named = static_cast<int>(parameter.extents.size());
+    const int first = parameter.has_any_shape ? tensor->rank() - named : 0;
+    for (int position = std::max(first, 0); position < std::min(tensor->rank(), first + named);
+         ++position) {
+      const Extent& extent = parameter.extents[position - first];
       if (std::ranges::count(extent.axes, axis.name) == 0) continue;
       *tensor = select(*tensor, position,
                        within_extent(bound, extent, tensor->shape()[position], axis, kept));
@@ -124,9 +151,11 @@ Call repack(const BoundCall& bound, const Packing& packing) {
     call = select(BoundCall(bound.contract(), call), *token_axis, tokens);
   }
   if (const Parameter* offsets = schema.parameter_with(Role::kOffsets)) {
-    Tensor& tensor = call.tensor(offsets->name);
-    store_reals(tensor.dtype(), tensor.mutable_bytes().data(), tensor.size(), starts.data());
+    set_offsets(call.tensor(offsets->name), starts);
   }
+  const Parameter* ranges = schema.parameter_with(Role::kRanges);
+  if (ranges != nullptr && call.has(ranges->name))
+    call = with_ranges_of(bound, *ranges, requests, call);
   const Parameter* block = schema.parameter_with(Role::kBlock);
   if (block != nullptr && !packing.entries.empty()) {
     call.set(block->name, std::int64_t{std::ssize(packing.entries.front().tokens)});
@@ -139,6 +168,8 @@ Call with_one_less_padded(const BoundCall& bound) {
   const auto padded = std::ranges::find(batch.lanes, true, &Lane::padded);
   Call call = bound.call();
   if (padded == batch.lanes.end()) return call;
+  if (const Parameter* count = live_count_parameter(bound.schema()))
+    call.set(count->name, padded->request + 1);
   for (const Axis& axis : bound.schema().axes) {
     if (axis.role != AxisRole::kSlot) continue;
     Selection grown = positions(0, bound.size(axis.name));

@@ -7,16 +7,13 @@
 namespace tightlane {
 namespace {
 
-bool leads_with(const Schema& schema, const Parameter& parameter, AxisRole role) {
-  const Axis* axis = schema.leading_axis(parameter);
-  return axis != nullptr && axis->role == role;
-}
-
 void expect_zero_rows(Request& request) {
   const Schema& schema = request.bound().schema();
   for (const Parameter& parameter : schema.parameters) {
-    if (parameter.direction == Direction::kOut && request.has(parameter.name) &&
-        leads_with(schema, parameter, AxisRole::kToken)) {
+    const bool has_rows =
+        schema.position_of(parameter, AxisRole::kToken) == 0 ||
+        (!request.is_tail() && schema.position_of(parameter, AxisRole::kRequest) == 0);
+    if (parameter.direction == Direction::kOut && has_rows && request.has(parameter.name)) {
       request[parameter.name].expect_zero();
     }
   }
@@ -27,7 +24,7 @@ void release_sink(Request& request) {
   const Schema& schema = request.bound().schema();
   for (const Parameter& parameter : schema.parameters) {
     if (parameter.direction == Direction::kInOut && request.has(parameter.name) &&
-        leads_with(schema, parameter, AxisRole::kSlot) &&
+        schema.position_of(parameter, AxisRole::kSlot) == 0 &&
         schema.index_into(*schema.leading_axis(parameter)).role == Role::kSlots) {
       request[parameter.name].leave_unspecified();
     }
@@ -53,14 +50,16 @@ std::vector<Span> uncovered(const std::vector<Span>& spans, int argument, std::i
 
 Ownership run_reference(const BoundCall& bound, Fates* fates) {
   Ownership ownership;
-  for (const Role role : {Role::kOffsets, Role::kSlots}) {
-    if (const Parameter* parameter = bound.schema().parameter_with(role)) {
+  for (const Role role : {Role::kOffsets, Role::kRanges, Role::kSlots, Role::kLengths}) {
+    const Parameter* parameter = bound.schema().parameter_with(role);
+    if (parameter != nullptr && bound->has(parameter->name)) {
       ownership.reads.push_back({.argument = bound->index_of(parameter->name),
                                  .count = bound->tensor(parameter->name).size(),
                                  .is_result_bearing = false});
     }
   }
-  const std::string_view pad_output = bound.convention("pad_output");
+  const Op& op = *bound.contract().op;
+  const std::string_view pad_output = op.handles_padding ? "" : bound.convention("pad_output");
   const bool has_sink = bound.convention("pad_slot") == "sink";
   const Batch batch(bound);
   Request request(bound, ownership, fates);
@@ -68,12 +67,13 @@ Ownership run_reference(const BoundCall& bound, Fates* fates) {
     request.enter(lane);
     if (lane.padded && has_sink) release_sink(request);
     if (!lane.padded || pad_output.empty() || pad_output == "zero_state") {
-      bound.contract().op->reference(request);
+      op.reference(request);
     } else if (pad_output == "zero") {
       expect_zero_rows(request);
     }
   }
   request.enter(batch.tail);
+  if (op.handles_padding && batch.tail.tokens > 0) op.reference(request);
   if (pad_output == "zero") expect_zero_rows(request);
   return ownership;
 }

@@ -34,6 +34,7 @@ Contract::Contract(const Op& of_op, const Conventions& chosen, Precision of_kern
       }
     }
   }
+  if (op->arrange != nullptr) op->arrange(*this);
 }
 
 std::string_view Contract::convention(std::string_view name) const {

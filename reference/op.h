@@ -10,6 +10,7 @@
 namespace tightlane {
 
 class BoundCall;
+struct Contract;
 class Draw;
 class Request;
 
@@ -35,9 +36,12 @@ using Rule = std::string (*)(const BoundCall&);
 
 struct Op {
   Schema schema;
-  Rule rejection = nullptr;     // What a validating kernel must refuse, beyond the schema.
-  Rule precondition = nullptr;  // What no kernel is ever given.
+  void (*arrange)(Contract&) = nullptr;  // Changes the shapes that depend on a convention.
+  Rule rejection = nullptr;              // What a validating kernel must refuse, beyond the schema.
+  Rule precondition = nullptr;           // What no kernel is ever given.
   void (*reference)(Request&) = nullptr;
+  // The reference is then given padded requests and the tail too, whatever `pad_output` is.
+  bool handles_padding = false;
   void (*draw)(Draw&) = nullptr;
   std::vector<Production> production;
 };

@@ -40,13 +40,30 @@ Row reals_of(const Tensor& tensor) {
 Part::Part(Request& request, int argument)
     : request_(&request),
       tensor_(request.call().arguments.at(argument).tensor()),
+      parameter_(request.bound_.schema().parameter(request.call().arguments[argument].name)),
       argument_(argument),
       count_(tensor_->size()) {}
 
 Part Part::operator[](std::int64_t index) const {
   Part part = slice(index, 1);
   ++part.axis_;
-  return part;
+  return part.own();
+}
+
+Part Part::own() const {
+  if (!follows_roles_ || parameter_->has_any_shape || axis_ >= tensor_->rank()) return *this;
+  const Axis* axis = request_->bound_.schema().sole_axis(parameter_->extents[axis_]);
+  const Lane& lane = request_->lane_;
+  switch (axis != nullptr ? axis->role : AxisRole::kFeature) {
+    case AxisRole::kToken:
+      return slice(lane.first_token, lane.tokens);
+    case AxisRole::kRequest:
+      return (*this)[lane.request];
+    case AxisRole::kSlot:
+      return (*this)[request_->pool_position(*axis)];
+    default:
+      return *this;
+  }
 }
 
 Part Part::slice(std::int64_t begin, std::int64_t count) const {
@@ -89,6 +106,12 @@ Codes Part::codes() const {
   Codes codes(count_);
   load_codes(dtype(), read(), count_, codes.data());
   return codes;
+}
+
+Codes Part::locate() const {
+  Codes found = codes();
+  if (count_ > 0) request_->ownership_.reads.back().is_result_bearing = false;
+  return found;
 }
 
 std::int64_t Part::integer() const {
@@ -144,6 +167,12 @@ std::size_t Part::expect_one_of(const std::vector<Code>& allowed) const {
   return 0;
 }
 
+void Part::expect_drawn(const Row& probabilities) const {
+  require(count_ == 1);
+  if (Fates* fates = request_->fates_)
+    fates->drawn(span(), std::span(probabilities.data(), probabilities.size()));
+}
+
 void Part::leave_unspecified() const {
   if (Fates* fates = request_->fates_) fates->unspecified(span());
   write(false);
@@ -170,15 +199,11 @@ Request::Request(const BoundCall& bound, Ownership& ownership, Fates* fates)
           coarser(accumulator_,
                   rounding_of(bound.contract().precision.intermediate.value_or(bound.act())))) {}
 
-Part Request::operator[](std::string_view name) {
+Part Request::operator[](std::string_view name) { return Part(*this, call().index_of(name)).own(); }
+
+Part Request::whole(std::string_view name) {
   Part part(*this, call().index_of(name));
-  for (const Extent& extent : bound_.schema().parameter(name)->extents) {
-    const Axis* axis = bound_.schema().sole_axis(extent);
-    if (axis == nullptr) break;
-    if (axis->role == AxisRole::kToken) return part.slice(lane_.first_token, lane_.tokens);
-    if (axis->role != AxisRole::kRequest && axis->role != AxisRole::kSlot) break;
-    part = part[axis->role == AxisRole::kRequest ? lane_.request : pool_position(*axis)];
-  }
+  part.follows_roles_ = false;
   return part;
 }
 

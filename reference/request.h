@@ -32,6 +32,7 @@ class Request;
 // A block of a tensor: some leading axes are fixed, and the rest are whole.
 class Part {
  public:
+  // If the next axis has a role, the result is this request's part of it.
   Part operator[](std::int64_t index) const;
   Part slice(std::int64_t begin, std::int64_t count) const;  // Along the first free axis.
 
@@ -41,6 +42,8 @@ class Part {
   Row row() const;      // All elements.
   Table table() const;  // Columns are the last axis.
   Codes codes() const;
+  // For indices that only say where data lies: the same data elsewhere must give the same bits.
+  Codes locate() const;
   double real() const;
   std::int64_t integer() const;
 
@@ -52,6 +55,8 @@ class Part {
   void expect_code(Code code) const;  // In every element.
   // One element holds one of `allowed`, best first. Returns which, or 0 if none.
   std::size_t expect_one_of(const std::vector<Code>& allowed) const;
+  // Besides its fate: the element is an index that the kernel drew with its own random numbers.
+  void expect_drawn(const Row& probabilities) const;
   void leave_unspecified() const;
   void report_broken(std::string rule) const;
 
@@ -62,13 +67,16 @@ class Part {
   friend class Request;
   Part(Request& request, int argument);
 
+  Part own() const;
   Span span() const;
   const std::byte* read() const;
   void write(bool specified) const;
 
   Request* request_;
   const Tensor* tensor_;
+  const Parameter* parameter_;
   int argument_;
+  bool follows_roles_ = true;
   int axis_ = 0;  // The first free one.
   std::int64_t begin_ = 0;
   std::int64_t count_;
@@ -81,6 +89,8 @@ class Request {
 
   // This request's part of a tensor: its own index, token rows or pool entry, by the axes' roles.
   Part operator[](std::string_view name);
+  // The whole tensor, whose axes are then all indexed by hand.
+  Part whole(std::string_view name);
   // Of an optional argument with one element a request.
   double real_or(std::string_view name, double absent) {
     return has(name) ? (*this)[name].real() : absent;
@@ -91,6 +101,9 @@ class Request {
   bool has(std::string_view name) const { return call().has(name); }
   std::int64_t size(std::string_view axis) const { return bound_.size(axis); }
   std::string_view convention(std::string_view name) const { return bound_.convention(name); }
+  std::int64_t index() const { return lane_.request; }
+  bool is_tail() const { return lane_.request == kNoRequest; }
+  std::int64_t first_token() const { return lane_.first_token; }
   std::int64_t tokens() const { return lane_.tokens; }
   bool padded() const { return lane_.padded; }
 

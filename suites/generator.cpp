@@ -68,12 +68,12 @@ int Generator::production_trials() const {
 
 std::int64_t Generator::requests_within(const Production& shape, std::int64_t bytes) const {
   Choices none({});
-  const Call one = draw_call(kernel_.contract, kernel_.declaration, none, {&shape, 1});
+  const Call one = draw_call(kernel_.contract, kernel_.declaration, none, {&shape, 1, !on_gpu_});
   return std::clamp<std::int64_t>(bytes / one.placed_bytes(), 1, shape.requests);
 }
 
 Aim Generator::production_aim(const Production& shape) const {
-  return {&shape, on_gpu_ ? shape.requests : requests_within(shape, kCpuProductionBytes)};
+  return {&shape, on_gpu_ ? shape.requests : requests_within(shape, kCpuProductionBytes), !on_gpu_};
 }
 
 Trial Generator::draw_production(int index, std::span<const std::uint8_t> bytes) const {

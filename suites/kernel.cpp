@@ -66,6 +66,9 @@ Validity admit(const Kernel& kernel, const Call& call) {
 
 std::string_view why_not_capturable(const Kernel& kernel) {
   if (kernel.schema().on_host) return "the op runs on the host, outside any graph";
+  if (std::ranges::any_of(kernel.schema().parameters, &Parameter::is_on_host)) {
+    return "the op reads some arguments on the host, outside any graph";
+  }
   return kernel.declaration.capturable ? "" : "the kernel declares that it is not capturable";
 }
 

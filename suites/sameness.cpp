@@ -38,7 +38,8 @@ std::vector<Hash> causes_of(const Kernel& kernel, const JudgedStep& judged) {
     causes[lane.request].add(alone ? 2 * lane.tokens + (lane.padded ? 1 : 0) : lane.request);
   }
   for (const Span& read : judged.ownership.reads) {
-    if (alone && read.is_result_bearing) causes[read.request].add(bytes_of(call, read));
+    if (alone && read.is_result_bearing && read.request != kNoRequest)
+      causes[read.request].add(bytes_of(call, read));
   }
   return causes;
 }

@@ -87,3 +87,5 @@ const char* tightlane_cpu_launch(const TightlaneCpuLaunch* launch, void* stream)
   tightlane::opened->launch(*launch, stream);
   return nullptr;
 }
+
+void tightlane_cpu_stream_wait(void* /*waiting*/, void* /*awaited*/) {}

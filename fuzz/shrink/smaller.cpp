@@ -78,12 +78,12 @@ void shorten_grouped(Search& search, const Axis& groups, const Axis& members, bo
       });
 }
 
-// A buffer's spare room, whose length no other tensor shares.
-void shorten_buffer(Search& search, const std::string& name) {
+// An axis whose length no other tensor shares, such as a buffer's spare room.
+void shorten_alone(Search& search, const std::string& name, int axis) {
   const auto length = [&](const Call& call) {
     const Tensor* tensor = call.find_tensor(name);
-    return tensor != nullptr && tensor->rank() == 1 && tensor->size() <= kLongestBuffer
-               ? tensor->size()
+    return tensor != nullptr && axis < tensor->rank() && tensor->size() <= kLongestBuffer
+               ? tensor->shape()[axis]
                : 0;
   };
   search.try_ranges([&] { return length(search.call()); },
@@ -92,7 +92,7 @@ void shorten_buffer(Search& search, const std::string& name) {
                         if (length(step.call) == 0) return;
                         Call cut = step.call;
                         cut.tensor(name) =
-                            select(cut.tensor(name), 0, without(length(cut), begin, end));
+                            select(cut.tensor(name), axis, without(length(cut), begin, end));
                         const Contract& contract = search.kernel().contract;
                         if (search.bind(cut).mismatch().empty() &&
                             standing_of(contract, cut) == standing_of(contract, step.call)) {
@@ -181,7 +181,10 @@ void shorten_axes(Search& search) {
       shorten_grouped(search, groups, members, false);
     }
   }
-  for (const Parameter& parameter : schema.parameters) shorten_buffer(search, parameter.name);
+  for (const Parameter& parameter : schema.parameters) {
+    for (int axis = 0; axis < (parameter.has_any_shape ? kMaxRank : 1); ++axis)
+      shorten_alone(search, parameter.name, axis);
+  }
 }
 
 }  // namespace tightlane

@@ -37,7 +37,10 @@ Schema schema() {
           .conventions = {pad_slot_convention(),
                           pad_output_convention(),
                           query_padding_convention(),
-                          {"state_layout", {"vk", "kv"}, {"state", "snapshots"}},
+                          {"state_layout",
+                           {"vk", "kv"},
+                           "The order of the last two axes of the state.",
+                           {"state", "snapshots"}},
                           {"beta_rounding", {"exact", "act"}}}};
 }
 

@@ -44,8 +44,11 @@ bool add_edited_step(Case& twisted, const Kernel& kernel, const std::function<vo
 }
 
 bool is_per_request(const Schema& schema, std::string_view argument) {
-  const Axis* axis = schema.leading_axis(*schema.parameter(argument));
-  return axis != nullptr && axis->role != AxisRole::kFeature && axis->role != AxisRole::kCapacity;
+  const auto has_axis = [&](AxisRole role) {
+    return schema.position_of(*schema.parameter(argument), role) >= 0;
+  };
+  return has_axis(AxisRole::kRequest) || has_axis(AxisRole::kToken) || has_axis(AxisRole::kSlot) ||
+         has_axis(AxisRole::kPool);
 }
 
 bool any_value(const Call& call, const Span& span, const std::function<bool(double)>& test) {

@@ -27,7 +27,7 @@ bool try_edit(Call& call, const Kernel& kernel, int attempts,
 // As `try_edit`, on a copy of the last step, which is then added to the case.
 bool add_edited_step(Case& twisted, const Kernel& kernel, const std::function<void(Call&)>& edit);
 
-// Whether the tensor's first axis divides it among requests.
+// Whether an axis of the tensor divides it among requests.
 bool is_per_request(const Schema& schema, std::string_view argument);
 
 inline Tensor& tensor_of(Call& call, const Span& span) {

@@ -66,14 +66,16 @@ void spoil(Call& call, const Kernel& kernel, Random& random) {
     return;
   }
   if (Tensor* tensor = argument.tensor())
-    return spoil_tensor(call, *tensor, schema.on_host, random);
+    return spoil_tensor(call, *tensor, schema.is_on_host(parameter), random);
   if (auto* integer = std::get_if<std::int64_t>(&argument.value)) {
     *integer = random.pick<std::int64_t>(
         {*integer - 1, *integer + 1, 0, -1, *integer + (std::int64_t{1} << 32), INT64_MAX});
   } else if (auto* real = std::get_if<double>(&argument.value)) {
-    *real = random.pick({0.0, -*real, kNaN});
+    *real = random.pick({0.0, -*real, kNaN, kInfinity, 2 * *real, 2.0, 0x1p-120});
+  } else if (auto* flag = std::get_if<bool>(&argument.value)) {
+    *flag = !*flag;
   } else if (auto* text = std::get_if<std::string>(&argument.value)) {
-    const auto& options = parameter.options;
+    const std::vector<std::string>& options = parameter.options;
     *text =
         random.pick<std::string>({options[random.below(std::ssize(options))], "none", "unknown"});
   }

@@ -26,6 +26,10 @@ typedef struct TightlaneCpuLaunch {
 /* Returns null, or why a GPU would refuse the launch. */
 const char* tightlane_cpu_launch(const TightlaneCpuLaunch* launch, void* stream);
 
+/* Any non-null pointer names a stream. Later work on `waiting` runs after all work so far on
+ * `awaited`; with no such wait, a stream's work may run as late as the end of the call's step. */
+void tightlane_cpu_stream_wait(void* waiting, void* awaited);
+
 /* Fixed for a thread's whole life, so the compiler may merge the calls. */
 __attribute__((const)) TightlaneDim3 tightlane_cpu_thread_index(void);
 __attribute__((const)) TightlaneDim3 tightlane_cpu_block_index(void);
