@@ -57,7 +57,11 @@ void hash_placement(Hash& hash, const Call& call) {
   for (const Argument& argument : call.arguments) {
     if (const Tensor* tensor = argument.tensor()) {
       hash.add(std::as_bytes(std::span(tensor->shape())));
-      hash.add(std::as_bytes(std::span(tensor->placement().gaps))).add(tensor->placement().offset);
+      const Placement& placement = tensor->placement();
+      if (placement == Placement{}) continue;
+      hash.add(std::as_bytes(std::span(placement.gaps)))
+          .add(std::as_bytes(std::span(placement.order)));
+      hash.add(placement.offset).add(placement.far_stride).add(placement.overwrites);
     }
   }
 }

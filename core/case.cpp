@@ -11,7 +11,7 @@ std::int64_t Case::placed_bytes() const {
 std::uint64_t Case::fingerprint() const {
   Hash hash;
   for (const Step& step : steps) {
-    hash.add(name_of(step.action));
+    hash.add(name_of(step.action)).add(step.workspace);
     hash_signature(hash, step.call);
     hash_placement(hash, step.call);
     for (const Argument& argument : step.call.arguments) {
@@ -21,9 +21,13 @@ std::uint64_t Case::fingerprint() const {
   return hash.value();
 }
 
-bool Case::replays_fit() const {
+bool Case::steps_fit() const {
   const Step* captured = nullptr;
   for (const Step& step : steps) {
+    const bool is_first = &step == steps.data();
+    if (is_first && step.workspace == kLeftOver) return false;
+    if (step.action == Action::kOverlap && (is_first || (&step - 1)->action != Action::kLate))
+      return false;
     if (step.action == Action::kCapture) captured = &step;
     if (step.action == Action::kReplay &&
         (captured == nullptr || !same_but_for_contents(captured->call, step.call))) {

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <numeric>
+#include <ranges>
 
 #include "core/error.h"
 #include "core/files.h"
@@ -16,6 +18,14 @@ using Json = nlohmann::ordered_json;
 constexpr int kFormatVersion = 1;
 constexpr std::uint64_t kMaxHeaderBytes = 16 << 20;
 constexpr int kMaxNesting = 16;
+
+void add_placement(Json& fields, const Placement& placement) {
+  if (!placement.gaps.empty()) fields["gaps"] = placement.gaps;
+  if (placement.offset != 0) fields["offset"] = placement.offset;
+  if (!placement.order.empty()) fields["order"] = placement.order;
+  if (placement.far_stride != 0) fields["far_stride"] = placement.far_stride;
+  if (!placement.overwrites.empty()) fields["overwrites"] = placement.overwrites;
+}
 
 class CaseWriter {
  public:
@@ -31,6 +41,9 @@ class CaseWriter {
                        {"dead_fill", step.dead_fill},
                        {"schedule", step.schedule},
                        {"arguments", arguments}});
+      if (step.workspace != 0)
+        steps.back()["workspace"] =
+            step.workspace == kLeftOver ? Json("left over") : Json(step.workspace);
     }
     Json metadata{{"format", kFormatVersion},
                   {"op", saved.op},
@@ -58,8 +71,7 @@ class CaseWriter {
             if (const Tensor* expected = step.expected.find_tensor(argument.name)) {
               fields["expected"] = store("expected." + argument.name, *expected, step_index);
             }
-            if (!value.placement().gaps.empty()) fields["gaps"] = value.placement().gaps;
-            if (value.placement().offset != 0) fields["offset"] = value.placement().offset;
+            add_placement(fields, value.placement());
             return fields;
           } else if constexpr (std::is_same_v<T, double>) {
             return std::isfinite(value)
@@ -169,7 +181,10 @@ class CaseReader {
       throw Error("it has {} steps, not 1 to {}", steps.size(), kMaxSteps);
     }
     for (const Json& step : steps) loaded.steps.push_back(read_step(step));
-    if (!loaded.replays_fit()) throw Error("a replay follows no capture of the same shapes");
+    if (!loaded.steps_fit())
+      throw Error(
+          "a replay follows no capture of the same shapes, or another step lacks the one before "
+          "it");
     if (metadata.value(Json::json_pointer("/choices/generator"), 0) == kGeneratorVersion) {
       metadata.at("choices").at("bytes").get_to(loaded.choices);
     }
@@ -178,7 +193,8 @@ class CaseReader {
 
  private:
   Step read_step(const Json& fields) {
-    check_fields(fields, "a step", {"arguments"}, {"action", "sentinel", "dead_fill", "schedule"});
+    check_fields(fields, "a step", {"arguments"},
+                 {"action", "sentinel", "dead_fill", "schedule", "workspace"});
     const std::string action = fields.value("action", "launch");
     const auto* known = std::ranges::find(kActionNames, action);
     if (known == kActionNames.end()) throw Error("`{}` is not an action", action);
@@ -189,7 +205,9 @@ class CaseReader {
     Step step{.action = static_cast<Action>(known - kActionNames.begin()),
               .sentinel = byte("sentinel", kDefaultSentinel),
               .dead_fill = byte("dead_fill", kDefaultDeadFill),
-              .schedule = fields.value("schedule", std::uint64_t{0})};
+              .schedule = fields.value("schedule", std::uint64_t{0}),
+              .workspace = fields.value("workspace", Json()) == "left over" ? kLeftOver
+                                                                            : byte("workspace", 0)};
     for (const auto& [name, value] : fields.at("arguments").items()) {
       if (value.contains("dtype")) {
         Tensor tensor = read_shell(name, value);
@@ -217,19 +235,31 @@ class CaseReader {
 
   // A tensor's type, shape and placement.
   Tensor read_shell(const std::string& name, const Json& fields) {
-    check_fields(fields, name, {"dtype", "shape"}, {"data", "expected", "gaps", "offset"});
+    check_fields(fields, name, {"dtype", "shape"},
+                 {"data", "expected", "gaps", "offset", "order", "far_stride", "overwrites"});
     const auto dtype = dtype_named(fields["dtype"].get<std::string>());
     if (!dtype) throw Error("`{}` has the unknown dtype {}", name, fields["dtype"].dump());
     const Shape shape = extents_of(fields.at("shape"), "the shape of " + name);
     Placement placement{
         extents_of(fields.value("gaps", Json::array()), "a gap of " + name),
-        integer_up_to(fields.value("offset", Json(0U)), kMaxCaseBytes, "the offset of " + name)};
+        integer_up_to(fields.value("offset", Json(0U)), kMaxCaseBytes, "the offset of " + name),
+        extents_of(fields.value("order", Json::array()), "the order of " + name),
+        integer_up_to(fields.value("far_stride", Json(0U)), kMaxFarBytes,
+                      "the far stride of " + name),
+        fields.value("overwrites", "")};
+    Shape axes(shape.size());
+    std::iota(axes.begin(), axes.end(), 0);
+    if (!placement.order.empty() && (!std::ranges::is_permutation(placement.order, axes) ||
+                                     placement.order.back() != axes.back())) {
+      throw Error("the order of `{}` must list each axis once, and the last one last", name);
+    }
     if (!placement.gaps.empty() &&
         (placement.gaps.size() != shape.size() || placement.gaps.back())) {
       throw Error("`{}` needs a gap for each axis, and 0 for the last", name);
     }
     double elements = 1;  // Not an integer, which could wrap.
-    for (auto axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+    for (const std::int64_t axis :
+         std::views::reverse(placement.order.empty() ? axes : placement.order)) {
       if (!placement.gaps.empty()) elements += static_cast<double>(placement.gaps[axis]);
       elements *= std::max(static_cast<double>(shape[axis]), 1.0);
     }

@@ -14,6 +14,13 @@ DType act_named(const std::string& name) {
   return *dtype;
 }
 
+Zeroed zeroed_named(const std::string& name) {
+  if (name == "never") return Zeroed::kNever;
+  if (name == "once") return Zeroed::kOnce;
+  if (name == "each_call") return Zeroed::kEachCall;
+  throw Error("`{}` is not never, once or each_call", name);
+}
+
 Precision parse_precision(const nlohmann::json& fields) {
   Precision precision;
   for (const auto& [key, value] : fields.items()) {
@@ -48,6 +55,8 @@ Declaration parse_declaration(std::string_view json) {
       declaration.dtypes.clear();
       for (const auto& name : value) declaration.dtypes.push_back(act_named(name));
       if (declaration.dtypes.empty()) throw Error("`dtypes` is empty");
+    } else if (key == "workspace_zeroed") {
+      declaration.workspace_zeroed = zeroed_named(value);
     } else if (key == "capturable") {
       value.get_to(declaration.capturable);
     } else if (key == "validates") {

@@ -13,12 +13,15 @@ struct Precision {
   std::optional<DType> intermediate;  // By default, values between operations round to `act`.
 };
 
+enum class Zeroed : std::uint8_t { kNever, kOnce, kEachCall };
+
 // What a kernel says of itself.
 struct Declaration {
   std::vector<std::string> arguments;
   Conventions conventions;
   Precision precision;
   std::vector<DType> dtypes{DType::kFloat32, DType::kBFloat16, DType::kFloat16};  // Of `act`.
+  Zeroed workspace_zeroed = Zeroed::kNever;
   bool capturable = true;
   bool validates = false;
   bool deterministic = false;

@@ -42,12 +42,26 @@ struct Argument {
   std::array<std::int64_t, kMaxRank> strides;
   std::int64_t offset;  // In bytes, from the start of the image that the call is made on.
   std::int64_t bytes;   // From the first element to the last, gaps included.
+  bool on_host;
+  // A far tensor's strides are the kernel's. In the image its slabs lie closer.
+  std::int64_t far_slabs;
+  std::int64_t slab_bytes;
+  std::int64_t image_stride_bytes;
+  std::int64_t far_stride_bytes;
   std::int64_t integer;
   double real;
   Name text;
 };
 
-enum class Verb : std::uint8_t { kCall, kCopy, kBeginCapture, kEndCapture, kReplay };
+enum class Verb : std::uint8_t {
+  kCall,
+  kCopy,
+  kBeginCapture,
+  kEndCapture,
+  kReplay,
+  kHold,
+  kRelease
+};
 
 enum class Status : std::uint8_t { kNotRun, kOk, kRefused, kFailed, kOutOfBounds };
 
@@ -58,15 +72,18 @@ struct Command {
   std::int32_t first_argument;
   std::int32_t argument_count;
   std::int64_t image;   // Where a call's tensors are, or where a copy goes.
-  std::int64_t source;  // Of a copy.
+  std::int64_t source;  // Of a copy; for a call, the image that has its host tensors.
   std::int64_t bytes;
   std::uint64_t schedule;
+  std::int32_t stream;
+  std::int32_t workspace;  // See `Step`.
 
   Status status;
   double seconds;
   Message message;
 };
 
+inline constexpr int kStreams = 3;
 inline constexpr int kMaxKernels = 1024;
 inline constexpr int kMaxCommands = 16 * kMaxSteps;
 inline constexpr int kMaxArguments = 64 * kMaxSteps;
@@ -96,7 +113,8 @@ struct Control {
 // The data lies far from both ends, so that on the CPU an offset that has wrapped still lands in
 // memory that the worker watches.
 inline constexpr std::int64_t kDataOffset = std::int64_t{17} << 30;
-inline constexpr std::int64_t kSharedBytes = 2 * kDataOffset + 2 * kMaxCaseBytes;
+inline constexpr std::int64_t kSparseOffset = 2 * kDataOffset + 2 * kMaxCaseBytes;
+inline constexpr std::int64_t kSharedBytes = kSparseOffset + kMaxFarBytes + kDataOffset;
 inline constexpr std::int64_t kAlignment = 256;
 
 constexpr std::int64_t aligned(std::int64_t bytes) {

@@ -66,7 +66,8 @@ Shape Tensor::position_of(std::int64_t index) const {
 Shape Tensor::strides() const {
   Shape strides(shape_.size());
   std::int64_t inner = 1;
-  for (int axis = rank() - 1; axis >= 0; --axis) {
+  for (int depth = rank() - 1; depth >= 0; --depth) {
+    const int axis = axis_in_memory(depth);
     strides[axis] = inner + (placement_.gaps.empty() ? 0 : placement_.gaps[axis]);
     inner = strides[axis] * std::max<std::int64_t>(shape_[axis], 1);
   }

@@ -13,6 +13,7 @@ namespace tightlane {
 using Shape = std::vector<std::int64_t>;
 
 inline constexpr int kMaxRank = 6;
+inline constexpr std::int64_t kMaxFarBytes = std::int64_t{40} << 30;
 
 std::int64_t product(std::span<const std::int64_t> extents);
 
@@ -20,6 +21,11 @@ std::int64_t product(std::span<const std::int64_t> extents);
 struct Placement {
   Shape gaps;               // For each axis, the dead elements added to its stride; or empty.
   std::int64_t offset = 0;  // In elements, from a 256-byte boundary.
+
+  Shape order;  // The axes from outermost to innermost in memory; or empty. The last stays last.
+  // If not 0, the kernel sees this stride on the outermost axis, with no memory between its slabs.
+  std::int64_t far_stride = 0;
+  std::string overwrites;  // For an output: the input whose buffer, and placement, it has.
 
   bool operator==(const Placement&) const = default;
 };
@@ -56,6 +62,11 @@ class Tensor {
 
   const Placement& placement() const { return placement_; }
   void place(Placement placement) { placement_ = std::move(placement); }
+  int axis_in_memory(int depth) const {
+    return placement_.order.empty() ? depth : static_cast<int>(placement_.order[depth]);
+  }
+  bool is_dense() const { return placement_.order.empty() && placed_size() == size_; }
+  // These two leave out `far_stride`: they describe the compact image.
   Shape strides() const;
   // Elements from the first to just past the last, gaps included.
   std::int64_t placed_size() const;

@@ -8,9 +8,11 @@ function(tightlane_device name)
   target_link_libraries(tightlane_device_${name} PUBLIC tightlane_core ${ARG_USES})
 endfunction()
 
-tightlane_device(cpu SOURCES cpu/bounds.cpp cpu/cpu_device.cpp cpu/fibers.cpp USES Boost::context)
+tightlane_device(cpu SOURCES cpu/bounds.cpp cpu/cpu_device.cpp cpu/fibers.cpp cpu/streams.cpp
+  USES Boost::context)
 foreach(gpu cuda hip)
   if(gpu IN_LIST TIGHTLANE_DEVICES)
-    tightlane_device(${gpu} SOURCES gpu/gpu_device.cpp USES tightlane_${gpu}_runtime)
+    tightlane_device(${gpu} SOURCES gpu/gpu_device.cpp gpu/sparse_memory.cpp
+      USES tightlane_${gpu}_runtime)
   endif()
 endforeach()

@@ -1,4 +1,4 @@
-// Memory, one stream and graphs. Each worker program links one implementation.
+// Memory, streams and graphs. Each worker program links one implementation.
 #pragma once
 
 #include <chrono>
@@ -14,8 +14,16 @@ namespace tightlane {
 // The memory that one call may touch.
 struct CallMemory {
   std::span<const wire::Argument> arguments;
+  std::span<std::byte* const> addresses;  // Of each argument; most lie in the image.
   std::span<std::byte> image;
   std::span<std::byte> workspace;
+};
+
+// Blocks of `bytes`, with `stride` from each to the next.
+struct Slabs {
+  std::int64_t count;
+  std::int64_t bytes;
+  std::int64_t stride;
 };
 
 // A method throws if the device is lost, and the worker then exits.
@@ -24,13 +32,25 @@ class Device {
   virtual ~Device() = default;
 
   virtual std::string name() const = 0;
+
+  // All work goes to the selected stream. Streams 1 and 2 are unordered against the default one.
+  virtual void select_stream(int index) = 0;
   virtual void* stream() = 0;
+  // Streams 1 and 2 start no work between these two. Each waits for all work before it.
+  virtual void hold() = 0;
+  virtual void release() = 0;
 
   // Gives `bytes` of device memory that starts with `data`, and later brings that part back.
   virtual std::byte* upload(std::span<std::byte> data, std::int64_t bytes) = 0;
   virtual void download(std::span<std::byte> data) = 0;
+  // The same bytes where both the host and the device can read them, until the next batch.
+  virtual std::byte* pin(std::span<std::byte> data) = 0;
   virtual void copy(std::byte* target, const std::byte* source, std::int64_t bytes) = 0;
   virtual void fill(std::span<std::byte> target, std::uint8_t byte) = 0;
+
+  // Calls `work` with an address range in which only the slabs, from `offset` on, have memory.
+  virtual void with_sparse(std::int64_t offset, const Slabs& slabs,
+                           const std::function<void(std::byte* first)>& work) = 0;
 
   virtual void begin_capture() = 0;
   // These two return why they failed, or nothing.
@@ -39,9 +59,10 @@ class Device {
 
   virtual double seconds_for(const std::function<void()>& work) = 0;
 
-  // A device that sees accesses and orders threads itself overrides these.
+  // A device that sees accesses and orders work itself overrides these.
   virtual void watch(const CallMemory& /*memory*/) {}
   virtual void set_schedule(std::uint64_t /*seed*/) {}
+  virtual void end_command() {}
   virtual std::string take_stray_access() { return {}; }
 };
 

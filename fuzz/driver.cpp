@@ -9,8 +9,8 @@
 namespace tightlane {
 namespace {
 
-constexpr std::int64_t kCasesBeforeProduction = 1024;
-constexpr std::int64_t kProductionSpacing = 64;  // So that they fall to different threads.
+constexpr std::int64_t kCasesBeforeHeavy = 1024;
+constexpr std::int64_t kHeavySpacing = 64;  // So that they fall to different threads.
 
 class PropertyDriver : public Driver {
  public:
@@ -21,8 +21,7 @@ class PropertyDriver : public Driver {
   Trial trial(std::int64_t index) override {
     if (index < std::ssize(golden_)) return golden_[index];
     index -= std::ssize(golden_);
-    if (std::optional<Trial> production = setup_.production_trial(index))
-      return std::move(*production);
+    if (std::optional<Trial> heavy = setup_.heavy_trial(index)) return std::move(*heavy);
     // Every other case, so that a short run has some of each kind.
     const bool sweeps = index % 2 == 0 && index / 2 < kSweepCases;
     return setup_.generator.draw(setup_.choices_for(index),
@@ -73,13 +72,13 @@ std::vector<std::uint8_t> DriverSetup::choices_for(std::int64_t index) const {
   return {bytes, bytes + kChoiceBytes};
 }
 
-std::optional<Trial> DriverSetup::production_trial(std::int64_t index) const {
-  const int count = generator.production_trials();
+std::optional<Trial> DriverSetup::heavy_trial(std::int64_t index) const {
+  const int count = generator.heavy_trials();
   const std::int64_t spacing =
-      std::clamp<std::int64_t>(cases / 4 / std::max(count, 1), 1, kProductionSpacing);
-  const std::int64_t offset = index - std::min(cases / 2, kCasesBeforeProduction);
+      std::clamp<std::int64_t>(cases / 4 / std::max(count, 1), 1, kHeavySpacing);
+  const std::int64_t offset = index - std::min(cases / 2, kCasesBeforeHeavy);
   if (offset < 0 || offset % spacing != 0 || offset / spacing >= count) return std::nullopt;
-  return generator.draw_production(static_cast<int>(offset / spacing), choices_for(index));
+  return generator.draw_heavy(static_cast<int>(offset / spacing), choices_for(index));
 }
 
 std::unique_ptr<Driver> property_driver(DriverSetup setup, bool with_golden) {

@@ -30,8 +30,8 @@ struct DriverSetup {
   std::vector<Trial> stored_trials(const std::filesystem::path& directory,
                                    bool skips_damaged) const;
   std::vector<std::uint8_t> choices_for(std::int64_t index) const;
-  // Production shapes wait for the small cases, which find most faults sooner.
-  std::optional<Trial> production_trial(std::int64_t index) const;
+  // Slow trials wait for the small cases, which find most faults sooner.
+  std::optional<Trial> heavy_trial(std::int64_t index) const;
 };
 
 // Golden cases, the edge sweep, then RapidCheck's choices.

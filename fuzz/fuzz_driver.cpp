@@ -48,9 +48,9 @@ class FuzzDriver : public Driver {
   Trial trial(std::int64_t index) override {
     is_proposed_ = false;
     if (index < std::ssize(stored_)) return last_ = std::move(stored_[index]);
-    if (auto production = setup_.production_trial(index - std::ssize(stored_))) {
+    if (auto heavy = setup_.heavy_trial(index - std::ssize(stored_))) {
       last_ = {};
-      return std::move(*production);
+      return std::move(*heavy);
     }
     await_proposal();
     is_proposed_ = true;

@@ -9,7 +9,8 @@ constexpr std::size_t kMostRefusalCauses = 16;
 
 // By what it costs to see one more.
 int weight_of(const Mismatch& mismatch) {
-  if (mismatch.symptom == Symptom::kHang) return kEnoughFailures;
+  if (mismatch.symptom == Symptom::kHang || mismatch.symptom == Symptom::kLacksArguments)
+    return kEnoughFailures;
   return mismatch.ends_worker() ? kEnoughFailures / 2 : 1;
 }
 
@@ -32,7 +33,10 @@ bool Ledger::enter(const Record& record) {
     result_.production_cases += record.is_production ? 1 : 0;
     for (std::size_t index = 0; index < all_checks().size(); ++index) {
       const Check& check = *all_checks()[index];
+      const bool never_ran =
+          verdict.mismatch && verdict.mismatch->symptom == Symptom::kLacksArguments;
       const bool judged_nothing = check.name == "values" && verdict.accuracy.judged == 0;
+      if (never_ran) continue;
       check_cases_.at(index) +=
           (check.twist != nullptr ? record.twists[index] : !judged_nothing) ? 1 : 0;
     }

@@ -7,7 +7,7 @@
 
 namespace tightlane {
 
-inline constexpr int kChoiceBytes = 192;
+inline constexpr int kChoiceBytes = 256;
 
 // The stream from which a case is drawn. Any bytes give a valid case; past the end, all are 0.
 class Choices {

@@ -41,7 +41,7 @@ Draw::Draw(const Contract& contract, const Declaration& kernel, Choices& choices
       aim_(aim),
       random_(choices.fork()),
       act_(pick(choices, kernel.dtypes)),
-      budget_(pick(choices, kBudgets)),
+      budget_(aim.budget.value_or(pick(choices, kBudgets))),
       sizes_(contract.schema.axes.size()),
       decided_(contract.schema.parameters.size()) {
   if (production() && std::ranges::count(kernel.dtypes, DType::kBFloat16) > 0) {
@@ -64,7 +64,7 @@ std::int64_t Draw::edge_size(std::string_view name, std::int64_t least, std::int
   const std::int64_t number = choices_.below(4096);
   if (way == 31) return least;
   least = std::min(std::max<std::int64_t>(least, 1), most);
-  if (const auto& models = contract_.op->production; way >= 27 && !models.empty()) {
+  if (const auto& models = contract_.op->production; way >= 27 && !models.empty() && !aim_.budget) {
     // Kernels have paths of their own for the sizes that models use.
     for (const Pin& used : models[number % std::ssize(models)].pins) {
       if (used.name == name && used.number >= least && used.number <= most) return used.number;

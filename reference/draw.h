@@ -11,9 +11,10 @@ namespace tightlane {
 // What a draw is held to, beyond its choices.
 struct Aim {
   const Production* production = nullptr;
-  std::int64_t requests = 0;  // With `production`.
-  bool is_cut = false;        // For the CPU, in length as well.
-  int sweep = -1;             // Below kSweepCases: puts one size on one edge.
+  std::int64_t requests = 0;     // With `production`.
+  bool is_cut = false;           // For the CPU, in length as well.
+  std::optional<double> budget;  // For the product of the sizes.
+  int sweep = -1;                // Below kSweepCases: puts one size on one edge.
 };
 
 extern const int kSweepCases;

@@ -163,6 +163,26 @@ Call repack(const BoundCall& bound, const Packing& packing) {
   return call;
 }
 
+Call repeated(const BoundCall& bound, const Lane& lane, std::int64_t count) {
+  Packing packing((Batch(bound)));
+  packing.entries.assign(count, Packing::Entry(packing.entries[lane.request]));
+  packing.tail.clear();
+  Call call = repack(bound, packing);
+  for (const Parameter& index : bound.schema().parameters) {
+    if (index.targets.empty() || bound.schema().axis(index.targets.front()).role != AxisRole::kSlot)
+      continue;
+    const Axis& outer = bound.schema().axis(index.targets.front());
+    if (bound.size(index.targets) == 0) continue;
+    // Entry 0 is spared: it may be the null block.
+    const std::int64_t inner = bound.size(index.targets) / bound.size(outer.name);
+    call = select(BoundCall(bound.contract(), call), outer, Selection(count / inner + 1, 0));
+    for (std::int64_t request = 0; call.has(index.name) && request < count; ++request) {
+      call.tensor(index.name).set_code(request, request + 1);
+    }
+  }
+  return call;
+}
+
 Call with_one_less_padded(const BoundCall& bound) {
   const Batch batch(bound);
   const auto padded = std::ranges::find(batch.lanes, true, &Lane::padded);

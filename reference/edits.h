@@ -33,6 +33,9 @@ struct Packing {
 // Where requests are blocks, the entries must be of one length.
 Call repack(const BoundCall& bound, const Packing& packing);
 
+// A batch of `count` copies of one request, each with pool entries of its own.
+Call repeated(const BoundCall& bound, const Lane& lane, std::int64_t count);
+
 // The first padded request becomes live, with a new entry in each pool.
 Call with_one_less_padded(const BoundCall& bound);
 

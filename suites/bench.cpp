@@ -80,7 +80,7 @@ double seconds_for(Worker& worker, const Kernel& kernel, const Workload& workloa
   program.call(placed, placed.image);
 
   std::int64_t launches = 1;
-  if (kernel.schema().on_host) {
+  if (!why_not_capturable(kernel).empty()) {
     for (int repeat = 0; repeat < kGpuRepeats; ++repeat)
       program.call(placed, placed.image).timed = true;
   } else {

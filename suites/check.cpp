@@ -8,12 +8,15 @@
 namespace tightlane {
 namespace {
 
-constexpr std::array kChecks{&kValues, &kFootprint, &kSpecials, &kPadding, &kPoison, &kIsolation,
-                             &kRepeat, &kLayout,    &kReplay,   &kReject,  &kCrash};
+constexpr std::array kChecks{&kSignature, &kValues,       &kFootprint, &kSpecials,
+                             &kPadding,   &kPoison,       &kIsolation, &kRepeat,
+                             &kLayout,    &kWorkspace,    &kReplay,    &kStream,
+                             &kFar,       &kDistribution, &kReject,    &kCrash};
 
 // When several twists survive shrinking, the one that says most about the fault names it.
-constexpr std::array kByPrecedence{&kReject, &kReplay,    &kRepeat,   &kLayout, &kPadding,
-                                   &kPoison, &kIsolation, &kSpecials, &kCrash,  &kFootprint};
+constexpr std::array kByPrecedence{&kSignature, &kReject,    &kDistribution, &kStream, &kReplay,
+                                   &kWorkspace, &kRepeat,    &kFar,          &kLayout, &kPadding,
+                                   &kPoison,    &kIsolation, &kSpecials,     &kCrash,  &kFootprint};
 
 }  // namespace
 
@@ -42,7 +45,8 @@ const Check& check_that_explains(const Evidence& evidence, bool is_minimal) {
       symptom == Symptom::kSilentRefusal)
     return kReject;
   for (const Check* check : kByPrecedence) {
-    const bool goes_by_symptom = check->twist == nullptr;
+    const bool goes_by_symptom =
+        check->twist == nullptr || check == &kDistribution || check == &kFar;
     if ((is_minimal || goes_by_symptom) && check->explains(evidence)) return *check;
   }
   return symptom == Symptom::kDiffers ? kRepeat : kValues;

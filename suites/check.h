@@ -35,6 +35,14 @@ struct Check {
   bool (*twist)(Case&, const Kernel&, Random&) = nullptr;
   bool (*explains)(const Evidence&) = nullptr;
 
+  // A twist too slow for a share of all cases. It gets a few, drawn within this budget for their
+  // sizes.
+  struct Heavy {
+    bool (*twist)(Case&, const Kernel&, Random&) = nullptr;
+    int trials = 0;
+    double budget = 0;
+  } heavy;
+
   std::string_view obstacle_for(const Kernel& kernel) const {
     return obstacle != nullptr ? obstacle(kernel) : std::string_view();
   }

@@ -5,6 +5,7 @@
 
 #include "core/results.h"
 #include "reference/fates.h"
+#include "suites/frequencies.h"
 #include "suites/image.h"
 #include "suites/mismatch.h"
 
@@ -23,6 +24,7 @@ class Comparer : public Fates {
   void exact(const Span& span, const Code* codes, Match match, std::string_view note) override;
   void unspecified(const Span& span) override;
   void broken(const Span& span, std::string rule) override;
+  void drawn(const Span& span, std::span<const double> probabilities) override;
   const std::byte* observed(int argument) const override { return observation_.dense(argument); }
 
   const Accuracy& accuracy() const { return accuracy_; }
@@ -38,6 +40,7 @@ class Comparer : public Fates {
   const Observation& observation_;
   Witness witness_;
   Accuracy accuracy_;
+  Frequencies frequencies_;
   std::optional<Mismatch> first_;
   std::int64_t wrong_ = 0;
   std::vector<double> reals_;

@@ -130,6 +130,11 @@ std::vector<ShownStep> steps_of(const Schema& schema, const Case& shown, int fai
     if (step.dead_fill != kDefaultDeadFill) {
       listed.arguments.push_back({"(dead bytes)", "", fmt::format("0x{:02X}", step.dead_fill)});
     }
+    if (step.workspace != 0) {
+      listed.arguments.push_back(
+          {"(workspace)", "",
+           step.workspace == kLeftOver ? "left over" : fmt::format("0x{:02X}", step.workspace)});
+    }
     if (step.schedule != 0)
       listed.arguments.push_back({"(schedule)", "", std::to_string(step.schedule)});
   }
@@ -145,6 +150,10 @@ std::string describe_mismatch(const Contract& contract, const Case& failing,
   switch (mismatch.symptom) {
     case Symptom::kStray:
       return "the kernel writes " + mismatch.note;
+    case Symptom::kLacksArguments:
+      return "the kernel cannot be called: it lacks the arguments " + mismatch.note;
+    case Symptom::kSkewed:
+      return mismatch.note;
     case Symptom::kAccepted:
       return "the kernel accepts invalid input: " + mismatch.note;
     case Symptom::kRefused:

@@ -5,6 +5,20 @@
 namespace tightlane {
 namespace {
 
+// Work that does not wait for the stream is overwritten, and work that the stream does not wait
+// for is missed.
+void add_late_commands(Program& program, const Step& step, const Program::Placed& placed,
+                       bool is_overlapped) {
+  const int stream = step.action == Action::kLate ? 1 : 2;
+  const std::int64_t image = program.scratch(placed.bytes);
+  program.copy(image, placed.image, placed.bytes);  // So that early work finds valid indices.
+  if (step.action == Action::kLate) program.add(wire::Verb::kHold);
+  program.copy(image, placed.image, placed.bytes).stream = stream;
+  program.call(placed, image).stream = stream;
+  program.copy(placed.image, image, placed.bytes).stream = stream;
+  if (!is_overlapped) program.add(wire::Verb::kRelease);
+}
+
 // A graph holds addresses, so it runs on one scratch image, through which each step passes.
 void add_commands(Program& program, const Step& step, const Program::Placed& placed,
                   std::int64_t& graph_image) {
@@ -48,6 +62,7 @@ std::vector<Outcome> execute(Worker& worker, const Kernel& kernel, std::span<con
     std::span<wire::Command> commands;
   };
   std::vector<Outcome> outcomes(cases.size());
+  if (!missing_arguments(kernel).empty()) return outcomes;
   std::vector<Lowered> lowered;
   Program program(worker, kernel);
   for (std::size_t index = 0; index < cases.size(); ++index) {
@@ -58,9 +73,18 @@ std::vector<Outcome> execute(Worker& worker, const Kernel& kernel, std::span<con
   std::int64_t graph_image = 0;
   for (Lowered& each : lowered) {
     const std::size_t first = program.commands().size();
-    add_commands(program, *each.step, each.placed, graph_image);
+    if (each.step->action == Action::kLate || each.step->action == Action::kOverlap) {
+      const bool is_overlapped =
+          &each != &lowered.back() && (&each + 1)->step->action == Action::kOverlap;
+      add_late_commands(program, *each.step, each.placed, is_overlapped);
+    } else {
+      add_commands(program, *each.step, each.placed, graph_image);
+    }
     each.commands = program.commands().subspan(first);
-    for (wire::Command& command : each.commands) command.schedule = each.step->schedule;
+    for (wire::Command& command : each.commands) {
+      command.schedule = each.step->schedule;
+      command.workspace = each.step->workspace;
+    }
   }
 
   if (const std::optional<Death> death = worker.run()) {

@@ -11,7 +11,7 @@ struct StepOutcome {
 };
 
 struct Outcome {
-  std::optional<Death> death;  // Then there are no steps.
+  std::optional<Death> death;  // Then there are no steps; nor are there if no call can be made.
   std::vector<StepOutcome> steps;
 
   // Images lie in the worker's memory until its next run. This copies them out.

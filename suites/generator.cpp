@@ -9,7 +9,8 @@ namespace {
 
 constexpr std::int64_t kCpuProductionBytes = 2 << 20;
 constexpr std::int64_t kTwistedGpuBytes = 16 << 20;
-constexpr int kTwistChoiceBytes = 80;
+constexpr int kTwistChoiceBytes = 96;
+constexpr int kHeavyAttempts = 8;
 
 }  // namespace
 
@@ -20,6 +21,7 @@ Generator::Generator(const Kernel& kernel, CheckSet wanted, bool on_gpu)
     if (!wanted[index] || !check.obstacle_for(kernel).empty()) continue;
     if (check.twist != nullptr) {
       twists_.push_back(index);
+      heavy_twists_.insert(heavy_twists_.end(), check.heavy.trials, index);
     } else {
       allows_plain_ = true;
     }
@@ -62,8 +64,27 @@ std::optional<Trial> Generator::adopt(const Case& stored) const {
   return Trial{stored};
 }
 
-int Generator::production_trials() const {
-  return 2 * static_cast<int>(kernel_.contract.op->production.size());
+int Generator::heavy_trials() const {
+  return static_cast<int>(heavy_twists_.size() + 2 * kernel_.contract.op->production.size());
+}
+
+Trial Generator::draw_heavy(int index, std::span<const std::uint8_t> bytes) const {
+  if (index >= std::ssize(heavy_twists_))
+    return draw_production(index - static_cast<int>(heavy_twists_.size()), bytes);
+  const int check = heavy_twists_[index];
+  const Check::Heavy& heavy = all_checks()[check]->heavy;
+  Random random = Choices(bytes).fork();
+  std::vector<std::uint8_t> fresh(bytes.size());
+  for (int attempt = 0; attempt < kHeavyAttempts; ++attempt) {
+    std::ranges::generate(fresh, [&] { return static_cast<std::uint8_t>(random.next()); });
+    Choices choices(fresh);
+    Trial trial{{.op = kernel_.schema().name}};
+    trial.drawn.steps.push_back({.call = draw_call(kernel_.contract, kernel_.declaration, choices,
+                                                   {.budget = heavy.budget})});
+    trial.twists[check] = heavy.twist(trial.drawn, kernel_, random);
+    if (trial.twists[check]) return trial;
+  }
+  return draw(bytes);
 }
 
 std::int64_t Generator::requests_within(const Production& shape, std::int64_t bytes) const {

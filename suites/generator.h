@@ -23,14 +23,16 @@ class Generator {
   // A stored case, if the kernel may be given it and it serves a wanted check.
   std::optional<Trial> adopt(const Case& stored) const;
 
-  // Two for each shape: a full batch as it is, and an odd one with twists. On the CPU both are cut.
-  int production_trials() const;
-  Trial draw_production(int index, std::span<const std::uint8_t> choices) const;
+  // The slow ones. Each production shape has two: a full batch as it is, and an odd one with
+  // twists. The checks' heavy twists have the rest.
+  int heavy_trials() const;
+  Trial draw_heavy(int index, std::span<const std::uint8_t> choices) const;
 
   // The full batch on a GPU, and on the CPU what takes well under a second.
   Aim production_aim(const Production& shape) const;
 
  private:
+  Trial draw_production(int index, std::span<const std::uint8_t> choices) const;
   Trial twisted(Call call, Choices& choices, bool twists) const;
   std::int64_t requests_within(const Production& shape, std::int64_t bytes) const;
 
@@ -38,6 +40,7 @@ class Generator {
   bool on_gpu_;
   bool allows_plain_ = false;
   std::vector<int> twists_;
+  std::vector<int> heavy_twists_;  // A check for each trial.
 };
 
 }  // namespace tightlane

@@ -52,7 +52,7 @@ std::optional<HeatMap> heat_map_of(const Kernel& kernel, const Failure& failure)
   const Mismatch& mismatch = failure.mismatch;
   const Step& step = failure.failing.steps[mismatch.step];
   const int argument = shown_argument(kernel.schema(), step.call, mismatch);
-  if (failure.outcome.death || argument < 0) return std::nullopt;
+  if (failure.outcome.steps.empty() || argument < 0) return std::nullopt;
   const Argument& shown = step.call.arguments[argument];
   const Tensor& tensor = *shown.tensor();
   const StepOutcome& outcome = failure.outcome.steps[mismatch.step];

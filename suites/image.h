@@ -7,6 +7,9 @@
 
 namespace tightlane {
 
+// The input that an output overwrites, or else the tensor itself.
+const Tensor& storage_of(const Call& call, const Tensor& tensor);
+
 struct ImageLayout {
   explicit ImageLayout(const Call& call);
 

@@ -1,5 +1,7 @@
 #include "suites/judge.h"
 
+#include <fmt/format.h>
+
 #include "suites/comparer.h"
 #include "suites/sameness.h"
 
@@ -65,6 +67,11 @@ std::optional<Mismatch> judge_step(const Contract& contract, JudgedStep& judged,
 
 Verdict judge(const Kernel& kernel, const Case& judged, const Outcome& outcome) {
   Verdict verdict;
+  if (const std::vector<std::string> missing = missing_arguments(kernel); !missing.empty()) {
+    verdict.mismatch = {.symptom = Symptom::kLacksArguments,
+                        .note = fmt::format("{}", fmt::join(missing, ", "))};
+    return verdict;
+  }
   if (outcome.death) {
     verdict.mismatch = {.symptom = outcome.death->hung ? Symptom::kHang : Symptom::kCrash,
                         .step = static_cast<int>(judged.steps.size()) - 1,

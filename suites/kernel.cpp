@@ -10,18 +10,45 @@
 namespace tightlane {
 namespace {
 
+constexpr std::int64_t kMaxFarSlabs = 256;
+
 void check_arguments(const Schema& schema, const Declaration& declaration) {
   for (const std::string& name : declaration.arguments) {
     if (name != "workspace" && schema.parameter(name) == nullptr) {
       throw Error("op {} has no argument `{}`", schema.name, name);
     }
   }
-  std::vector<std::string> missing;
-  for (const Parameter& parameter : schema.parameters) {
-    if (!parameter.is_optional && !declaration.takes(parameter.name))
-      missing.push_back(parameter.name);
+}
+
+std::string misplacement(const Schema& schema, const Call& call) {
+  int far_tensors = 0;
+  for (const Argument& argument : call.arguments) {
+    const Tensor* tensor = argument.tensor();
+    if (tensor == nullptr) continue;
+    const Parameter& parameter = *schema.parameter(argument.name);
+    const Placement& placement = tensor->placement();
+    if (!placement.overwrites.empty()) {
+      const Tensor* input = call.find_tensor(placement.overwrites);
+      if (placement.overwrites != parameter.overwritten || input == nullptr ||
+          input->shape() != tensor->shape() || input->dtype() != tensor->dtype() ||
+          input->placement().far_stride != 0) {
+        return fmt::format("{} cannot overwrite {}", argument.name, placement.overwrites);
+      }
+    }
+    if (placement.far_stride == 0) continue;
+    if (++far_tensors > 1 || tensor->rank() < 2 || schema.is_on_host(parameter)) {
+      return "only one device tensor of a call, with rows, can be far";
+    }
+    const int axis = tensor->axis_in_memory(0);
+    const std::int64_t slabs = tensor->shape()[axis];
+    if (placement.far_stride < tensor->strides()[axis] || slabs > kMaxFarSlabs ||
+        (slabs - 1) * placement.far_stride + tensor->placed_size() >
+            kMaxFarBytes / tensor->element_bytes() - 256) {
+      return fmt::format("{} has far slabs that overlap, or over {} of them, or spans over 40 GiB",
+                         argument.name, kMaxFarSlabs);
+    }
   }
-  if (!missing.empty()) throw Error("it lacks the arguments {}", fmt::join(missing, ", "));
+  return {};
 }
 
 }  // namespace
@@ -46,10 +73,12 @@ Validity admit(const Kernel& kernel, const Call& call) {
   if (validity.standing == Standing::kOutside) return validity;
   const Declaration& declared = kernel.declaration;
   for (const Argument& argument : call.arguments) {
-    if (!declared.takes(argument.name)) {
+    if (!declared.takes(argument.name) && kernel.schema().parameter(argument.name)->is_optional) {
       return {Standing::kOutside, "the kernel does not take " + argument.name};
     }
   }
+  if (std::string reason = misplacement(kernel.schema(), call); !reason.empty())
+    return {Standing::kOutside, reason};
   if (validity.standing == Standing::kRejected) {
     if (declared.validates) return validity;
     return {Standing::kOutside,
@@ -64,21 +93,42 @@ Validity admit(const Kernel& kernel, const Call& call) {
   return validity;
 }
 
+std::string_view why_no_stream(const Kernel& kernel) {
+  if (kernel.schema().on_host) return "the op runs on the host, outside any stream or graph";
+  return kernel.declaration.capturable ? "" : "the kernel declares that it is not capturable";
+}
+
+std::vector<std::string> missing_arguments(const Kernel& kernel) {
+  std::vector<std::string> missing;
+  for (const Parameter& parameter : kernel.schema().parameters) {
+    if (!parameter.is_optional && !kernel.declaration.takes(parameter.name))
+      missing.push_back(parameter.name);
+  }
+  return missing;
+}
+
 std::string_view why_not_capturable(const Kernel& kernel) {
-  if (kernel.schema().on_host) return "the op runs on the host, outside any graph";
   if (std::ranges::any_of(kernel.schema().parameters, &Parameter::is_on_host)) {
     return "the op reads some arguments on the host, outside any graph";
   }
-  return kernel.declaration.capturable ? "" : "the kernel declares that it is not capturable";
+  return why_no_stream(kernel);
 }
 
 std::string why_not_admitted(const Kernel& kernel, const Case& given) {
   for (const Step& step : given.steps) {
     const Validity validity = admit(kernel, step.call);
     if (validity.standing == Standing::kOutside) return validity.reason;
-    if (step.action != Action::kLaunch && !why_not_capturable(kernel).empty()) {
-      return std::string(why_not_capturable(kernel));
-    }
+    if (step.workspace > 0 && kernel.declaration.workspace_zeroed != Zeroed::kNever)
+      return "the kernel needs a zeroed workspace";
+    if (step.action == Action::kLaunch) continue;
+    const bool is_graph = step.action == Action::kCapture || step.action == Action::kReplay;
+    const std::string_view obstacle = is_graph ? why_not_capturable(kernel) : why_no_stream(kernel);
+    if (!obstacle.empty()) return std::string(obstacle);
+    const auto is_far = [](const Argument& each) {
+      return each.tensor() && each.tensor()->placement().far_stride != 0;
+    };
+    if (std::ranges::any_of(step.call.arguments, is_far))
+      return "only a launch can have a far tensor";
   }
   return {};
 }

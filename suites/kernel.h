@@ -43,7 +43,11 @@ Kernel declare_kernel(const std::string& name, int index, const Module& module, 
 
 // As `validate`, but a call that the kernel's declaration rules out is outside too.
 Validity admit(const Kernel& kernel, const Call& call);
-// Empty if a graph can hold the kernel's work.
+// Those that the op requires and the kernel does not take. No call can then be made.
+std::vector<std::string> missing_arguments(const Kernel& kernel);
+
+// Empty if the kernel's work goes to a stream, and if a graph can hold it.
+std::string_view why_no_stream(const Kernel& kernel);
 std::string_view why_not_capturable(const Kernel& kernel);
 
 // Empty if the kernel may be given every step.

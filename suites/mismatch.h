@@ -10,12 +10,14 @@ namespace tightlane {
 enum class Symptom : std::uint8_t {
   kWrong,
   kBrokenRule,
+  kSkewed,   // The frequencies of many draws.
   kDiffers,  // From the same request's result in another step.
   kUnwritten,
   kStray,
   kAccepted,  // Invalid input.
   kRefused,   // Valid input, by a kernel that may refuse none.
   kSilentRefusal,
+  kLacksArguments,
   kOutOfBounds,
   kFailed,  // The kernel says so.
   kCrash,

@@ -7,18 +7,31 @@
 namespace tightlane {
 namespace {
 
-wire::Argument to_wire(const Argument& argument, std::int64_t offset) {
+void describe_tensor(wire::Argument& sent, const Tensor& tensor) {
+  const std::int64_t width = tensor.element_bytes();
+  sent.kind = kTightlaneTensor;
+  sent.dtype = tensor.dtype();
+  sent.rank = tensor.rank();
+  sent.bytes = tensor.placed_size() * width;
+  std::ranges::copy(tensor.shape(), sent.shape.begin());
+  std::ranges::copy(tensor.strides(), sent.strides.begin());
+  if (tensor.placement().far_stride == 0 || tensor.size() == 0) return;
+  const int axis = tensor.axis_in_memory(0);
+  sent.far_slabs = tensor.shape()[axis];
+  sent.image_stride_bytes =
+      std::exchange(sent.strides[axis], tensor.placement().far_stride) * width;
+  sent.far_stride_bytes = sent.strides[axis] * width;
+  sent.slab_bytes = sent.bytes - (sent.far_slabs - 1) * sent.image_stride_bytes;
+  sent.bytes = sent.slab_bytes + (sent.far_slabs - 1) * sent.far_stride_bytes;
+}
+
+wire::Argument to_wire(const Call& call, const Argument& argument, std::int64_t offset) {
   wire::Argument sent{.kind = kTightlaneInteger, .offset = offset};
   sent.name.assign(argument.name);
   std::visit(
       [&]<typename T>(const T& value) {
         if constexpr (std::is_same_v<T, Tensor>) {
-          sent.kind = kTightlaneTensor;
-          sent.dtype = value.dtype();
-          sent.rank = value.rank();
-          sent.bytes = value.placed_size() * value.element_bytes();
-          std::ranges::copy(value.shape(), sent.shape.begin());
-          std::ranges::copy(value.strides(), sent.strides.begin());
+          describe_tensor(sent, storage_of(call, value));
         } else if constexpr (std::is_same_v<T, double>) {
           sent.kind = kTightlaneReal;
           sent.real = value;
@@ -36,7 +49,7 @@ wire::Argument to_wire(const Argument& argument, std::int64_t offset) {
 }  // namespace
 
 Program::Program(Worker& worker, const Kernel& kernel)
-    : worker_(worker), control_(worker.control()) {
+    : worker_(worker), schema_(kernel.schema()), control_(worker.control()) {
   control_.kernel = kernel.index;
   control_.on_host = kernel.schema().on_host;
   control_.shared_bytes = control_.device_bytes = 0;
@@ -50,8 +63,11 @@ Program::Placed Program::place(const Step& step) {
   write_image(step, layout, worker_.data() + placed.image);
   control_.device_bytes = control_.shared_bytes += layout.bytes;
   for (int index = 0; index < placed.argument_count; ++index) {
-    control_.arguments.at(control_.argument_count++) =
-        to_wire(step.call.arguments[index], layout.offsets[index]);
+    const Argument& argument = step.call.arguments[index];
+    wire::Argument& sent = control_.arguments.at(control_.argument_count++);
+    sent = to_wire(step.call, argument, layout.offsets[index]);
+    const Parameter* parameter = schema_.parameter(argument.name);
+    sent.on_host = parameter != nullptr && parameter->is_on_host;
   }
   return placed;
 }
@@ -69,6 +85,7 @@ wire::Command& Program::call(const Placed& placed, std::int64_t image) {
   command.first_argument = placed.first_argument;
   command.argument_count = placed.argument_count;
   command.image = image;
+  command.source = placed.image;
   command.bytes = placed.bytes;
   return command;
 }

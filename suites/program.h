@@ -31,6 +31,7 @@ class Program {
 
  private:
   Worker& worker_;
+  const Schema& schema_;
   wire::Control& control_;
 };
 

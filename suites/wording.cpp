@@ -91,8 +91,12 @@ std::string show_type(const Tensor& tensor) {
   std::string text =
       fmt::format("{} [{}]", name_of(tensor.dtype()), fmt::join(tensor.shape(), ", "));
   const Placement& placement = tensor.placement();
-  if (!placement.gaps.empty())
-    text += fmt::format(", strides [{}]", fmt::join(tensor.strides(), ", "));
+  if (!placement.overwrites.empty()) return text + ", in place of " + placement.overwrites;
+  if (!placement.gaps.empty() || !placement.order.empty() || placement.far_stride != 0) {
+    Shape strides = tensor.strides();
+    if (placement.far_stride != 0) strides[tensor.axis_in_memory(0)] = placement.far_stride;
+    text += fmt::format(", strides [{}]", fmt::join(strides, ", "));
+  }
   if (placement.offset != 0) text += fmt::format(", offset {}", placement.offset);
   return text;
 }

@@ -1,4 +1,4 @@
-add_library(tightlane_worker OBJECT batch_run.cpp main.cpp modules.cpp)
+add_library(tightlane_worker OBJECT batch_run.cpp bound_arguments.cpp main.cpp modules.cpp)
 target_link_libraries(tightlane_worker PUBLIC tightlane_core)
 
 foreach(device ${TIGHTLANE_DEVICES})

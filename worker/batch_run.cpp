@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.h"
+#include "worker/bound_arguments.h"
 
 namespace tightlane {
 namespace {
@@ -31,16 +33,23 @@ class BatchRun {
     if (workspace_capacity_ > kMaxCaseBytes) {
       throw Error("it asks for a workspace of {} bytes", workspace_capacity_);
     }
-    memory_ = control_.on_host ? data_.data()
-                               : device_.upload(data_, workspace_offset() + workspace_capacity_);
+    workspace_capacity_ = wire::aligned(workspace_capacity_);
+    device_.select_stream(0);
+    memory_ =
+        control_.on_host ? data_.data() : device_.upload(data_, workspace_offset(wire::kStreams));
+    const bool needs_pinning =
+        !control_.on_host && std::ranges::any_of(arguments_, &wire::Argument::on_host);
+    host_memory_ = needs_pinning ? device_.pin(data_) : data_.data();
     for (wire::Command& command : commands_) {
       device_.set_schedule(command.schedule);
+      device_.select_stream(command.stream);
       const auto work = [&] { execute(command); };
       if (!command.timed) {
         work();
       } else {
         command.seconds = control_.on_host ? host_seconds_for(work) : device_.seconds_for(work);
       }
+      device_.end_command();
       if (const std::string stray = device_.take_stray_access(); !stray.empty()) {
         command.status = wire::Status::kOutOfBounds;
         command.message.assign(stray);
@@ -50,7 +59,10 @@ class BatchRun {
   }
 
  private:
-  std::int64_t workspace_offset() const { return control_.device_bytes + wire::kAlignment; }
+  // Streams 0 and 1 never run together, so they share one.
+  std::int64_t workspace_offset(int stream) const {
+    return control_.device_bytes + wire::kAlignment + std::max(stream - 1, 0) * workspace_capacity_;
+  }
 
   void execute(wire::Command& command) {
     std::string failure;
@@ -69,20 +81,33 @@ class BatchRun {
         capturing_ = false;
         break;
       case wire::Verb::kReplay:
-        if (!command.timed) soil(captured_workspace_);
+        if (!command.timed) prepare(command, captured_workspace_);
         failure = device_.replay();
+        break;
+      case wire::Verb::kHold:
+        device_.hold();
+        break;
+      case wire::Verb::kRelease:
+        device_.release();
         break;
     }
     command.status = failure.empty() ? wire::Status::kOk : wire::Status::kFailed;
     command.message.assign(failure);
   }
 
-  // Always the same dirt, so that a case does not depend on the one before.
-  void soil(std::span<std::byte> workspace) {
+  // What is left over goes on as it was first filled, so that no case depends on the one before.
+  void prepare(const wire::Command& command, std::span<std::byte> workspace) {
+    auto& [filled, byte] = workspace_states_.at(std::max(command.stream - 1, 0));
+    if (command.workspace != kLeftOver) {
+      filled = 0;
+      byte = command.workspace;
+    }
+    if (filled >= workspace.size()) return;
+    const std::span<std::byte> rest = workspace.subspan(std::exchange(filled, workspace.size()));
     if (control_.on_host) {
-      std::ranges::fill(workspace, std::byte{0xFF});
-    } else if (!workspace.empty()) {
-      device_.fill(workspace, 0xFF);
+      std::ranges::fill(rest, std::byte{byte});
+    } else {
+      device_.fill(rest, byte);
     }
   }
 
@@ -90,68 +115,65 @@ class BatchRun {
     return std::span(arguments_).subspan(command.first_argument, command.argument_count);
   }
 
-  DLTensor tensor_at(std::byte* data, wire::Argument& tensor) const {
-    const Format& format = format_of(tensor.dtype);
-    return {.data = tensor.bytes > 0 ? data : nullptr,
-            .device = {device_type_, 0},
-            .ndim = tensor.rank,
-            .dtype = {format.dlpack_code, static_cast<std::uint8_t>(8 * format.bytes), 1},
-            .shape = tensor.shape.data(),
-            .strides = tensor.strides.data()};
-  }
-
-  // With no `image`, tensors have no data.
-  void bind(const wire::Command& command, std::byte* image) {
-    bound_.clear();
-    for (wire::Argument& argument : arguments_of(command)) {
-      bound_.push_back({argument.name.c_str(), argument.kind,
-                        tensor_at(image != nullptr ? image + argument.offset : nullptr, argument),
-                        argument.integer, argument.real, argument.text.c_str()});
-    }
-    message_.assign({});
-  }
-
-  TightlaneCall bound_call() {
-    return {bound_.data(), static_cast<std::int32_t>(bound_.size()), device_.stream(),
-            message_.letters.data()};
-  }
-
   std::int64_t workspace_bytes(const wire::Command& command) {
     if (kernel_.workspace_bytes == nullptr) return 0;
-    bind(command, nullptr);
-    const TightlaneCall shapes = bound_call();
-    return std::max<std::int64_t>(kernel_.workspace_bytes(&shapes), 0);
+    BoundArguments shapes(arguments_of(command), {}, device_type_);
+    const TightlaneCall call = shapes.call(nullptr);
+    return std::max<std::int64_t>(kernel_.workspace_bytes(&call), 0);
   }
 
   void call(wire::Command& command) {
-    std::int64_t length = std::min(workspace_bytes(command), workspace_capacity_);
-    std::int64_t stride = 1;
-    const std::span workspace(memory_ + workspace_offset(), length);
-    bind(command, memory_ + command.image);
-    if (kernel_.workspace_bytes != nullptr) {
-      const DLTensor tensor{workspace.data(), {device_type_, 0}, 1, {kDLUInt, 8, 1},
-                            &length,          &stride,           0};
-      bound_.push_back({.name = "workspace", .kind = kTightlaneTensor, .tensor = tensor});
-    }
+    const std::span<wire::Argument> arguments = arguments_of(command);
+    std::vector<std::byte*> addresses(arguments.size());
+    std::ranges::transform(arguments, addresses.begin(), [&](const wire::Argument& argument) {
+      return (argument.on_host ? host_memory_ + command.source : memory_ + command.image) +
+             argument.offset;
+    });
+    const auto far = std::ranges::find_if(arguments, &wire::Argument::far_slabs);
+    if (far == arguments.end()) return call_at(command, addresses);
+
+    std::byte*& address = addresses[far - arguments.begin()];
+    std::byte* in_image = address;
+    const Slabs slabs{far->far_slabs, far->slab_bytes, far->far_stride_bytes};
+    device_.with_sparse(far->offset % wire::kAlignment, slabs, [&](std::byte* first) {
+      for (std::int64_t slab = 0; slab < slabs.count; ++slab) {
+        device_.copy(first + slab * slabs.stride, in_image + slab * far->image_stride_bytes,
+                     slabs.bytes);
+      }
+      address = first;
+      call_at(command, addresses);
+      device_.end_command();
+      for (std::int64_t slab = 0; slab < slabs.count; ++slab) {
+        device_.copy(in_image + slab * far->image_stride_bytes, first + slab * slabs.stride,
+                     slabs.bytes);
+      }
+    });
+  }
+
+  void call_at(wire::Command& command, std::span<std::byte* const> addresses) {
+    const std::span workspace(memory_ + workspace_offset(command.stream),
+                              std::min(workspace_bytes(command), workspace_capacity_));
+    BoundArguments bound(arguments_of(command), addresses, device_type_);
+    if (kernel_.workspace_bytes != nullptr) bound.add_workspace(workspace);
     if (capturing_) {
       captured_workspace_ = workspace;
     } else {
-      soil(workspace);
+      prepare(command, workspace);
     }
-    device_.watch(
-        {arguments_of(command), std::span(memory_ + command.image, command.bytes), workspace});
+    device_.watch({arguments_of(command), addresses,
+                   std::span(memory_ + command.image, command.bytes), workspace});
 
-    const TightlaneCall call = bound_call();
+    const TightlaneCall call = bound.call(device_.stream());
     std::int32_t status = kTightlaneFailed;
     try {
       status = kernel_.run(&call);
     } catch (const std::exception& exception) {
-      message_.assign(fmt::format("it threw an exception: {}", exception.what()));
+      bound.message.assign(fmt::format("it threw an exception: {}", exception.what()));
     }
     command.status = status == kTightlaneOk        ? wire::Status::kOk
                      : status == kTightlaneRefused ? wire::Status::kRefused
                                                    : wire::Status::kFailed;
-    command.message.assign(message_.view());
+    command.message.assign(bound.message.view());
   }
 
   wire::Control& control_;
@@ -165,8 +187,8 @@ class BatchRun {
   std::int64_t workspace_capacity_ = 0;
   std::span<std::byte> captured_workspace_;
   bool capturing_ = false;
-  std::vector<TightlaneArgument> bound_;
-  wire::Message message_{};
+  std::byte* host_memory_ = nullptr;
+  std::array<std::pair<std::size_t, std::uint8_t>, wire::kStreams - 1> workspace_states_{};
 };
 
 }  // namespace

@@ -30,47 +30,49 @@ inline void check(const void* pointer, std::size_t bytes, const char* verb) {
   if (enforced != nullptr && !enforced->allows(address, bytes)) report(address, bytes, verb);
 }
 
-bool has_gaps(const wire::Argument& tensor) {
-  return tensor.bytes !=
-         product(std::span(tensor.shape).first(tensor.rank)) * format_of(tensor.dtype).bytes;
-}
-
 }  // namespace
 
 Bounds::Bounds(const CallMemory& memory)
-    : arguments_(memory.arguments),
-      image_(memory.image),
-      workspace_(memory.workspace),
-      extent_of_granule_(image_.size() / wire::kAlignment) {
-  for (const wire::Argument& tensor : arguments_) {
-    if (tensor.kind != kTightlaneTensor || tensor.bytes == 0) continue;
-    std::fill(
-        extent_of_granule_.begin() + tensor.offset / wire::kAlignment,
-        extent_of_granule_.begin() + wire::aligned(tensor.offset + tensor.bytes) / wire::kAlignment,
-        extents_.size());
-    extents_.push_back({static_cast<std::size_t>(tensor.offset),
-                        static_cast<std::size_t>(tensor.bytes),
-                        has_gaps(tensor) ? &tensor : nullptr});
+    : image_(memory.image), extent_of_granule_(image_.size() / wire::kAlignment) {
+  extents_.reserve(memory.arguments.size() + 2);
+  if (!memory.workspace.empty())
+    extents_.push_back({"workspace", memory.workspace.data(), memory.workspace.size()});
+  for (std::size_t index = 0; index < memory.arguments.size(); ++index) {
+    const wire::Argument& tensor = memory.arguments[index];
+    if (tensor.kind != kTightlaneTensor) continue;
+    Extent extent{tensor.name.view(), memory.addresses[index],
+                  static_cast<std::size_t>(tensor.bytes)};
+    const std::size_t width = format_of(tensor.dtype).bytes;
+    if (extent.bytes != product(std::span(tensor.shape).first(tensor.rank)) * width) {
+      extent.row_bytes = tensor.shape[tensor.rank - 1] * width;
+      for (int axis = 0; axis + 1 < tensor.rank; ++axis) {
+        if (tensor.shape[axis] > 1)
+          extent.outer_axes.push_back(
+              {tensor.strides[axis] * width, std::size_t(tensor.shape[axis])});
+      }
+      std::ranges::sort(extent.outer_axes, std::greater(), &Extent::Axis::stride_bytes);
+    }
+    if (extent.bytes > 0 && is_in_image(extent.begin, extent.bytes)) {
+      const std::int64_t offset = extent.begin - image_.data();
+      std::fill(
+          extent_of_granule_.begin() + offset / wire::kAlignment,
+          extent_of_granule_.begin() + wire::aligned(offset + tensor.bytes) / wire::kAlignment,
+          extents_.size());
+    }
+    extents_.push_back(std::move(extent));
   }
 }
 
-bool Bounds::in_workspace(const std::byte* address, std::size_t bytes) const {
-  const auto offset = static_cast<std::size_t>(address - workspace_.data());
-  return offset < workspace_.size() && bytes <= workspace_.size() - offset;
-}
-
-bool Bounds::avoids_gaps(const wire::Argument& tensor, std::size_t within, std::size_t bytes) {
-  const int width = format_of(tensor.dtype).bytes;
-  const auto end = static_cast<std::int64_t>((within + bytes + width - 1) / width);
-  // One row at a time: an access may run on into the next row where no gap parts them.
-  for (auto element = static_cast<std::int64_t>(within / width); element < end;) {
-    std::int64_t rest = element;
-    for (int axis = 0; axis + 1 < tensor.rank; ++axis) {
-      if (rest / tensor.strides[axis] >= tensor.shape[axis]) return false;
-      rest %= tensor.strides[axis];
+// One row at a time: an access may run on into the next row where no gap parts them.
+bool Bounds::Extent::avoids_gaps(std::size_t within, std::size_t count) const {
+  for (const std::size_t end = within + count; within < end;) {
+    std::size_t rest = within;
+    for (const Axis& axis : outer_axes) {
+      if (rest / axis.stride_bytes >= axis.length) return false;
+      rest %= axis.stride_bytes;
     }
-    if (rest >= tensor.shape[tensor.rank - 1]) return false;
-    element += tensor.shape[tensor.rank - 1] - rest;
+    if (rest >= row_bytes) return false;
+    within += row_bytes - rest;
   }
   return true;
 }
@@ -83,19 +85,16 @@ bool Bounds::is_in_image(const std::byte* address, std::size_t bytes) const {
 std::string Bounds::describe(const std::byte* address, std::size_t bytes) const {
   std::string nearest = fmt::format("{} bytes outside every tensor", bytes);
   std::int64_t least_distance = INT64_MAX;
-  const auto consider = [&](std::string_view name, const std::byte* begin, std::int64_t length) {
-    const std::int64_t offset = address - begin;
+  for (const Extent& extent : std::span(extents_).subspan(1)) {
+    const std::int64_t offset = address - extent.begin;
+    const auto length = static_cast<std::int64_t>(extent.bytes);
     const std::int64_t distance = std::max({-offset, offset - length, std::int64_t{0}});
-    if (distance >= least_distance) return;
+    if (distance >= least_distance) continue;
     least_distance = distance;
-    nearest = fmt::format("{} bytes {}", bytes,
-                          describe_miss(name, offset, static_cast<std::int64_t>(bytes), length));
-  };
-  for (const wire::Argument& tensor : arguments_) {
-    if (tensor.kind != kTightlaneTensor) continue;
-    consider(tensor.name.view(), image_.data() + tensor.offset, tensor.bytes);
+    nearest =
+        fmt::format("{} bytes {}", bytes,
+                    describe_miss(extent.name, offset, static_cast<std::int64_t>(bytes), length));
   }
-  if (!workspace_.empty()) consider("workspace", workspace_.data(), std::ssize(workspace_));
   return nearest;
 }
 

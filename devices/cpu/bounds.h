@@ -13,11 +13,10 @@ class Bounds {
 
   bool allows(const std::byte* address, std::size_t bytes) const {
     const auto offset = static_cast<std::size_t>(address - image_.data());
-    if (offset >= image_.size()) return in_workspace(address, bytes);
-    const Extent& extent = extents_[extent_of_granule_[offset / wire::kAlignment]];
-    const std::size_t within = offset - extent.begin;
-    if (within >= extent.bytes || bytes > extent.bytes - within) return false;
-    return extent.strided == nullptr || avoids_gaps(*extent.strided, within, bytes);
+    if (offset < image_.size())
+      return extents_[extent_of_granule_[offset / wire::kAlignment]].allows(address, bytes);
+    return std::ranges::any_of(extents_,
+                               [&](const Extent& extent) { return extent.allows(address, bytes); });
   }
 
   bool is_in_image(const std::byte* address, std::size_t bytes) const;
@@ -26,17 +25,25 @@ class Bounds {
 
  private:
   struct Extent {
-    std::size_t begin = 0;
+    bool allows(const std::byte* address, std::size_t count) const {
+      const auto within = static_cast<std::size_t>(address - begin);
+      if (within >= bytes || count > bytes - within) return false;
+      return outer_axes.empty() || avoids_gaps(within, count);
+    }
+    bool avoids_gaps(std::size_t within, std::size_t count) const;
+
+    struct Axis {
+      std::size_t stride_bytes;
+      std::size_t length;
+    };
+    std::string_view name;
+    const std::byte* begin = nullptr;
     std::size_t bytes = 0;
-    const wire::Argument* strided = nullptr;  // Set if it has gaps.
+    std::size_t row_bytes = 0;
+    std::vector<Axis> outer_axes;  // Outermost first; none if it has no gaps.
   };
 
-  bool in_workspace(const std::byte* address, std::size_t bytes) const;
-  static bool avoids_gaps(const wire::Argument& tensor, std::size_t within, std::size_t bytes);
-
-  std::span<const wire::Argument> arguments_;
   std::span<std::byte> image_;
-  std::span<std::byte> workspace_;
   std::vector<Extent> extents_{1};  // The first is empty, for guards.
   std::vector<std::uint8_t> extent_of_granule_;
 };

@@ -1,41 +1,57 @@
-// The CPU as a device. Its memory is the shared memory itself, and its stream runs at once.
+// The CPU as a device. Its memory is the shared memory itself.
+#include <sys/mman.h>
+
+#include <set>
+
 #include "devices/cpu/bounds.h"
 #include "devices/cpu/fibers.h"
+#include "devices/cpu/streams.h"
 
 namespace tightlane {
 namespace {
 
 class CpuDevice : public Device {
  public:
+  explicit CpuDevice(std::span<std::byte> shared) : sparse_(shared.subspan(wire::kSparseOffset)) {}
+
   std::string name() const override { return "CPU executor"; }
-  void* stream() override { return this; }
+
+  void select_stream(int index) override { selected_ = &handles_.at(index); }
+  void* stream() override { return selected_; }
+  void hold() override { is_held_ = true; }
+  void release() override { is_held_ = false; }
+  void end_command() override {
+    if (!is_held_) streams_.finish_all(std::array<const void*, 2>{&handles_[1], &handles_[2]});
+  }
 
   std::byte* upload(std::span<std::byte> data, std::int64_t /*bytes*/) override {
     return data.data();
   }
   void download(std::span<std::byte> /*data*/) override {}
+  std::byte* pin(std::span<std::byte> data) override { return data.data(); }
   void copy(std::byte* target, const std::byte* source, std::int64_t bytes) override {
-    std::memcpy(target, source, bytes);
+    submit(selected_, [=] { std::memcpy(target, source, bytes); });
   }
   void fill(std::span<std::byte> target, std::uint8_t byte) override {
-    std::memset(target.data(), byte, target.size());
+    submit(selected_, [=] { std::memset(target.data(), byte, target.size()); });
+  }
+
+  void with_sparse(std::int64_t offset, const Slabs& /*slabs*/,
+                   const std::function<void(std::byte*)>& work) override {
+    work(sparse_.data() + offset);
+    madvise(sparse_.data(), sparse_.size(), MADV_REMOVE);
   }
 
   void begin_capture() override {
     graph_.clear();
-    capturing_ = true;
+    capturing_ = {selected_};
   }
   std::string end_capture() override {
-    capturing_ = false;
+    capturing_.clear();
     return {};
   }
   std::string replay() override {
-    for (Node& node : graph_) {
-      cpu::enforce(node.bounds.get());
-      node.launch.closure = node.closure.data();
-      cpu::run_grid(node.launch, schedule_);
-    }
-    cpu::enforce(bounds_.get());
+    for (const auto& node : graph_) node();
     return {};
   }
 
@@ -48,25 +64,49 @@ class CpuDevice : public Device {
   void set_schedule(std::uint64_t seed) override { schedule_ = seed; }
   std::string take_stray_access() override { return cpu::take_stray_access(); }
 
-  // Work on another stream escapes a capture: it runs now, and no replay repeats it.
   void launch(const TightlaneCpuLaunch& grid, const void* on_stream) {
-    if (!capturing_ || on_stream != this) return cpu::run_grid(grid, schedule_);
-    Node& node = graph_.emplace_back(Node{grid, {}, bounds_});
-    node.closure.resize(grid.closure_bytes / sizeof(std::max_align_t) + 1);
-    std::memcpy(node.closure.data(), grid.closure, grid.closure_bytes);
+    if (runs_at_once(on_stream)) return cpu::run_grid(grid, schedule_);
+    std::vector<std::max_align_t> closure(grid.closure_bytes / sizeof(std::max_align_t) + 1);
+    std::memcpy(closure.data(), grid.closure, grid.closure_bytes);
+    submit(on_stream, [this, later = grid, closure, bounds = bounds_]() mutable {
+      later.closure = closure.data();
+      cpu::enforce(bounds.get());
+      cpu::run_grid(later, schedule_);
+      cpu::enforce(bounds_.get());
+    });
+  }
+
+  void wait(const void* waiting, const void* awaited) {
+    if (capturing_.contains(awaited)) {
+      capturing_.insert(waiting);
+    } else if (runs_at_once(waiting)) {
+      streams_.finish(awaited);
+    } else {
+      streams_.wait(waiting, awaited);
+    }
   }
 
  private:
-  struct Node {
-    TightlaneCpuLaunch launch;
-    std::vector<std::max_align_t> closure;
-    std::shared_ptr<const cpu::Bounds> bounds;
-  };
+  // Work on the default stream escapes a capture: it runs now, and no replay repeats it.
+  bool runs_at_once(const void* stream) const {
+    return !capturing_.contains(stream) && (stream == nullptr || stream == handles_.data());
+  }
 
+  void submit(const void* stream, std::function<void()> work) {
+    if (runs_at_once(stream)) return work();
+    if (capturing_.contains(stream)) return graph_.push_back(std::move(work));
+    streams_.enqueue(stream, std::move(work));
+  }
+
+  std::span<std::byte> sparse_;
+  std::array<char, wire::kStreams> handles_{};
+  void* selected_ = handles_.data();
+  cpu::Streams streams_;
+  bool is_held_ = false;
   std::shared_ptr<const cpu::Bounds> bounds_;
   std::uint64_t schedule_ = 0;
-  bool capturing_ = false;
-  std::vector<Node> graph_;
+  std::set<const void*> capturing_;
+  std::vector<std::function<void()>> graph_;
 };
 
 CpuDevice* opened = nullptr;
@@ -75,7 +115,7 @@ CpuDevice* opened = nullptr;
 
 std::unique_ptr<Device> open_device(std::span<std::byte> shared) {
   cpu::watch_zone(shared);
-  auto device = std::make_unique<CpuDevice>();
+  auto device = std::make_unique<CpuDevice>(shared);
   opened = device.get();
   return device;
 }
@@ -88,4 +128,6 @@ const char* tightlane_cpu_launch(const TightlaneCpuLaunch* launch, void* stream)
   return nullptr;
 }
 
-void tightlane_cpu_stream_wait(void* /*waiting*/, void* /*awaited*/) {}
+void tightlane_cpu_stream_wait(void* waiting, void* awaited) {
+  tightlane::opened->wait(waiting, awaited);
+}

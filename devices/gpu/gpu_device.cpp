@@ -1,29 +1,32 @@
-// CUDA and HIP, whose runtimes differ here only by their prefix.
-#include "core/error.h"
-#include "devices/device.h"
+#include <condition_variable>
+#include <mutex>
 
-#ifdef __HIP_PLATFORM_AMD__
-#include <hip/hip_runtime_api.h>
-#define GPU(name) hip##name
-using DeviceProperties = hipDeviceProp_t;
-#else
-#include <cuda_runtime_api.h>
-#define GPU(name) cuda##name
-using DeviceProperties = cudaDeviceProp;
-#endif
+#include "devices/gpu/runtime.h"
+#include "devices/gpu/sparse_memory.h"
 
 namespace tightlane {
 namespace {
 
-std::string failure_of(GPU(Error_t) status) {
-  if (status == GPU(Success)) return {};
-  static_cast<void>(GPU(GetLastError)());  // Or the next call would report it again.
-  return GPU(GetErrorString)(status);
-}
+// Blocks the streams that wait at it. It opens by itself, since a kernel may wait for its stream.
+class Gate {
+ public:
+  void set_open(bool open) {
+    const std::lock_guard lock(mutex_);
+    is_open_ = open;
+    opened_.notify_all();
+  }
 
-void check(GPU(Error_t) status) {
-  if (status != GPU(Success)) throw Error("the GPU reports: {}", failure_of(status));
-}
+  static void wait(GPU(Stream_t) /*stream*/, GPU(Error_t) /*status*/, void* self) {
+    Gate& gate = *static_cast<Gate*>(self);
+    std::unique_lock lock(gate.mutex_);
+    gate.opened_.wait_for(lock, std::chrono::milliseconds(5), [&] { return gate.is_open_; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable opened_;
+  bool is_open_ = true;
+};
 
 // The driver frees its handles as the worker exits, which is the only way that it ends.
 class GpuDevice : public Device {
@@ -31,7 +34,11 @@ class GpuDevice : public Device {
   GpuDevice() {
     int count = 0;
     check(GPU(GetDeviceCount)(&count));
-    check(GPU(StreamCreate)(&stream_));
+    for (GPU(Stream_t) & each : streams_) {
+      check(GPU(StreamCreateWithFlags)(
+          &each, &each == streams_.data() ? GPU(StreamDefault) : GPU(StreamNonBlocking)));
+    }
+    stream_ = streams_[0];
     check(GPU(EventCreate)(&start_));
     check(GPU(EventCreate)(&stop_));
   }
@@ -41,7 +48,22 @@ class GpuDevice : public Device {
     check(GPU(GetDeviceProperties)(&properties, 0));
     return properties.name;
   }
+  void select_stream(int index) override { stream_ = streams_.at(index); }
   void* stream() override { return stream_; }
+
+  void hold() override {
+    check(GPU(DeviceSynchronize)());
+    gate_.set_open(false);
+    check(GPU(StreamAddCallback)(streams_[1], Gate::wait, &gate_, 0));
+    check(GPU(EventRecord)(start_, streams_[1]));
+    check(GPU(StreamWaitEvent)(streams_[2], start_, 0));
+  }
+
+  void release() override {
+    check(GPU(StreamSynchronize)(nullptr));  // Work that went there by mistake runs too early.
+    gate_.set_open(true);
+    check(GPU(DeviceSynchronize)());
+  }
 
   std::byte* upload(std::span<std::byte> data, std::int64_t bytes) override {
     if (bytes > capacity_) {
@@ -56,6 +78,20 @@ class GpuDevice : public Device {
   void download(std::span<std::byte> data) override {
     check(GPU(DeviceSynchronize)());
     check(GPU(Memcpy)(data.data(), memory_, data.size(), GPU(MemcpyDeviceToHost)));
+  }
+
+  std::byte* pin(std::span<std::byte> data) override {
+    if (data.size() > pinned_bytes_) {
+      if (pinned_ != nullptr) check(free_pinned(pinned_));
+      pinned_bytes_ = std::max<std::size_t>(data.size(), kLeastCapacity / 8);
+      check(allocate_pinned(&pinned_, pinned_bytes_));
+    }
+    return static_cast<std::byte*>(std::memcpy(pinned_, data.data(), data.size()));
+  }
+
+  void with_sparse(std::int64_t offset, const Slabs& slabs,
+                   const std::function<void(std::byte*)>& work) override {
+    with_sparse_memory(offset, slabs, work);
   }
 
   void copy(std::byte* target, const std::byte* source, std::int64_t bytes) override {
@@ -99,7 +135,11 @@ class GpuDevice : public Device {
  private:
   static constexpr std::int64_t kLeastCapacity = 64 << 20;
 
+  std::array<GPU(Stream_t), wire::kStreams> streams_{};
   GPU(Stream_t) stream_ = nullptr;
+  Gate gate_;
+  void* pinned_ = nullptr;
+  std::size_t pinned_bytes_ = 0;
   GPU(Event_t) start_ = nullptr;
   GPU(Event_t) stop_ = nullptr;
   GPU(GraphExec_t) graph_ = nullptr;

@@ -77,7 +77,7 @@ std::int64_t Search::padded_requests(const Case& of) const {
 }
 
 bool Search::attempt(const Case& candidate) {
-  if (candidate.steps.empty() || candidate.steps == best_.failing.steps || !candidate.replays_fit())
+  if (candidate.steps.empty() || candidate.steps == best_.failing.steps || !candidate.steps_fit())
     return false;
   Hash identity = Hash().add(candidate.fingerprint());
   for (const Step& step : candidate.steps)

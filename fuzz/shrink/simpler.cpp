@@ -21,7 +21,15 @@ void simplify_tensor(Search& search, const std::string& name) {
     });
   };
   edit([](Tensor& tensor) { tensor.place({}); });
-  edit([](Tensor& tensor) { tensor.place({.gaps = tensor.placement().gaps}); });
+  for (const auto reset : {+[](Placement& placement) { placement.offset = 0; },
+                           +[](Placement& placement) { placement.order = {}; },
+                           +[](Placement& placement) { placement.gaps = {}; }}) {
+    edit([&](Tensor& tensor) {
+      Placement placement = tensor.placement();
+      reset(placement);
+      tensor.place(placement);
+    });
+  }
 
   // The failing step can change, and with it whether the tensor is there.
   const auto size = [&] {

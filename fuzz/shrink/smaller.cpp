@@ -110,20 +110,22 @@ void drop_steps(Search& search) {
     candidate.steps[0].action = Action::kLaunch;
   });
   search.edit_steps([](Step& step) { step.action = Action::kLaunch; });
-  search.try_ranges(
-      [&] { return search.step_count(); },
-      [&](std::int64_t begin, std::int64_t end) {
-        return search.edit_case([&](Case& candidate) {
-          erase_range(candidate.steps, begin, end);
-          if (!candidate.steps.empty() && candidate.steps[0].action == Action::kReplay) {
-            candidate.steps[0].action = Action::kCapture;
-          }
-        });
-      });
+  search.try_ranges([&] { return search.step_count(); },
+                    [&](std::int64_t begin, std::int64_t end) {
+                      return search.edit_case([&](Case& candidate) {
+                        erase_range(candidate.steps, begin, end);
+                        if (candidate.steps.empty()) return;
+                        Action& first = candidate.steps[0].action;
+                        first = first == Action::kReplay    ? Action::kCapture
+                                : first == Action::kOverlap ? Action::kLate
+                                                            : first;
+                      });
+                    });
 }
 
 void drop_options(Search& search) {
   search.edit_steps([](Step& step) { step.schedule = 0; });
+  search.edit_steps([](Step& step) { step.workspace = 0; });
   search.edit_steps([](Step& step) { step.dead_fill = kDefaultDeadFill; });
   search.edit_steps([](Step& step) { step.sentinel = kPlainSentinel; });
   // Arguments that come together stand together in a schema.

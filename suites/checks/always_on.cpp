@@ -1,4 +1,4 @@
-// Every case is judged for these three. They need no twist, and name a finding by its symptom.
+// Every case is judged for these. They need no twist, and name a finding by its symptom.
 #include "suites/checks/checks.h"
 
 namespace tightlane {
@@ -13,6 +13,12 @@ const Check kFootprint{
       const Symptom symptom = evidence.mismatch.symptom;
       return symptom == Symptom::kUnwritten || symptom == Symptom::kStray;
     }};
+
+const Check kSignature{.name = "signature",
+                       .summary = "The kernel takes every argument that its op requires.",
+                       .explains = [](const Evidence& evidence) {
+                         return evidence.mismatch.symptom == Symptom::kLacksArguments;
+                       }};
 
 const Check kCrash{.name = "crash",
                    .summary = "No fault, access out of bounds, exception or hang.",

@@ -43,6 +43,22 @@ bool add_edited_step(Case& twisted, const Kernel& kernel, const std::function<vo
   return true;
 }
 
+Step last_launch(const Case& twisted) {
+  Step step = twisted.steps.back();
+  step.action = Action::kLaunch;
+  step.workspace = 0;
+  return step;
+}
+
+bool any_tensor(const Case& of, const std::function<bool(const Tensor&)>& test) {
+  for (const Step& step : of.steps) {
+    for (const Argument& argument : step.call.arguments) {
+      if (argument.tensor() != nullptr && test(*argument.tensor())) return true;
+    }
+  }
+  return false;
+}
+
 bool is_per_request(const Schema& schema, std::string_view argument) {
   const auto has_axis = [&](AxisRole role) {
     return schema.position_of(*schema.parameter(argument), role) >= 0;

@@ -8,6 +8,8 @@
 namespace tightlane {
 
 extern const Check kCrash;
+extern const Check kDistribution;
+extern const Check kFar;
 extern const Check kFootprint;
 extern const Check kIsolation;
 extern const Check kLayout;
@@ -16,8 +18,11 @@ extern const Check kPoison;
 extern const Check kReject;
 extern const Check kRepeat;
 extern const Check kReplay;
+extern const Check kSignature;
 extern const Check kSpecials;
+extern const Check kStream;
 extern const Check kValues;
+extern const Check kWorkspace;
 
 // Twists know no op's rules. They edit a copy of `call`, a few times if need be, and keep the
 // first that has the standing they want.
@@ -26,6 +31,17 @@ bool try_edit(Call& call, const Kernel& kernel, int attempts,
 
 // As `try_edit`, on a copy of the last step, which is then added to the case.
 bool add_edited_step(Case& twisted, const Kernel& kernel, const std::function<void(Call&)>& edit);
+
+// The last step's call, as a plain launch with a clean workspace.
+Step last_launch(const Case& twisted);
+
+// For the same buffers: other lengths and slots in each place, and other values.
+Call another_batch(Call call, const Kernel& kernel, Random& random);
+
+// Adds a step with `count` copies of one live request, if that is small enough.
+bool repeat_a_request(Case& twisted, const Kernel& kernel, std::int64_t count, Random& random);
+
+bool any_tensor(const Case& of, const std::function<bool(const Tensor&)>& test);
 
 // Whether an axis of the tensor divides it among requests.
 bool is_per_request(const Schema& schema, std::string_view argument);

@@ -57,7 +57,8 @@ TEST_F(Usage, ListsHaveALineEachWithTheNameFirst) {
   EXPECT_EQ(names("devices"), "cpu cpu64 cuda hip\n");
   EXPECT_EQ(
       names("checks"),
-      "values footprint specials padding poison isolation repeat layout replay reject crash\n");
+      "signature values footprint specials padding poison isolation repeat layout workspace replay "
+      "stream far distribution reject crash\n");
   EXPECT_EQ(names("kernels --op pad_batch"),
             "pad_batch_collapsed pad_batch_uniform pad_batch_dummy_request\n");
   EXPECT_THAT(names("ops"), HasSubstr(" grouped_conv kv_store "));

@@ -53,7 +53,7 @@ TEST_P(DrawnCases, AreAdmittedUnderEveryConvention) {
       const Case drawn = drawn_trial(kernel, seed).drawn;
       ASSERT_EQ(why_not_admitted(kernel, drawn), "")
           << testing::PrintToString(conventions) << " seed " << seed;
-      ASSERT_TRUE(drawn.replays_fit());
+      ASSERT_TRUE(drawn.steps_fit());
       ASSERT_EQ(admit(kernel, drawn.steps.front().call).standing, Standing::kValid);
     }
   }

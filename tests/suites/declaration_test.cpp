@@ -18,7 +18,7 @@ std::string with_arguments(const std::string& more) {
 
 TEST(Declaration, EachMistakeIsNamed) {
   expect_error("fp8_quantise", "{}", "`fp8_quantise` is not an op");
-  expect_error("fp8_quantize", R"({"arguments": ["x"]})", "lacks the arguments fp8_format, out");
+
   expect_error("fp8_quantize", R"({"arguments": ["input"]})", "has no argument `input`");
   expect_error("fp8_quantize", with_arguments(R"("determinstic": true)"),
                "`determinstic` is not a field");

@@ -54,7 +54,7 @@ typedef struct TightlaneKernel {
   const char* op;
   const char* declaration;                   /* A JSON object; see docs/adding-an-op.md. */
   int32_t (*run)(const TightlaneCall* call); /* Returns a TightlaneStatus. */
-  /* May be null. Sees shapes and scalars only. `run` then gets a dirty, 256-byte aligned uint8
+  /* May be null. Sees shapes and scalars only. `run` then gets a 256-byte aligned uint8
    * tensor of this size, named "workspace". */
   int64_t (*workspace_bytes)(const TightlaneCall* call);
 } TightlaneKernel;
