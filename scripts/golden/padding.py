@@ -1,4 +1,9 @@
-"""The pad_slot convention."""
+"""The pad_slot and pad_output conventions."""
+
+import numpy as np
+
+from golden.arrays import Array
+from golden.case import Output
 
 # A slot that each rule reads as padding. `none` has no such slot.
 SENTINELS = {"negative": -1, "minus_one": -1, "null_block": 0, "nonpositive": 0, "sink": 0}
@@ -23,3 +28,8 @@ def is_padding(slot: int, pad_slot: str) -> bool:
         "sink": slot == 0,
         "none": False,
     }[pad_slot]
+
+
+def blank(out: Output, pad_output: str) -> Array:
+    """What an output holds in the rows that no request computes."""
+    return np.zeros(out.shape, out.dtype) if pad_output == "zero" else out.unwritten()
