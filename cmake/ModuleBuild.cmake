@@ -23,7 +23,7 @@ endfunction()
 
 # tightlane_defect(TARGET DEVICE PATCH): a module with one op, in which one source is a patched
 # copy. The patch holds a summary on its first line, a line "Op: NAME", and a diff of one source
-# whose path is relative to kernels/.
+# or declaration, whose path is relative to kernels/.
 function(tightlane_defect target device patch)
   cmake_path(GET patch STEM name)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${patch})
@@ -49,7 +49,14 @@ function(tightlane_defect target device patch)
 
   set(stem ${TIGHTLANE_HOME}/${device}/defects/${name})
   file(GENERATE OUTPUT ${stem}.txt CONTENT "${summary}\n")
-  tightlane_module(${target} ${device} ${stem}.so ${op})
+  if(source_directory MATCHES "/conformance/declarations$")
+    # The copy takes the place of the op's own declaration.
+    tightlane_module(${target} ${device} ${stem}.so)
+    target_link_libraries(${target} PRIVATE tightlane_abi)
+    target_include_directories(${target} PRIVATE ${TIGHTLANE_KERNELS_DIR}/conformance)
+  else()
+    tightlane_module(${target} ${device} ${stem}.so ${op})
+  endif()
   tightlane_device_sources(${target} ${device} ${copy})
   target_include_directories(${target} PRIVATE ${source_directory})
   set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -12,9 +12,12 @@
 
 // A declaration in JSON, with the promises that every kernel of the library makes. `members` is a
 // string literal that holds the object's other members.
-#define TIGHTLANE_DECLARATION(members)                         \
-  "{" members R"(, "precision": {"intermediate": "float32"},)" \
-  R"("validates": true, "deterministic": true, "batch_invariant": true})"
+#define TIGHTLANE_DECLARATION(members) \
+  TIGHTLANE_DECLARATION_ROUNDING_TO_ACT(members R"(, "precision": {"intermediate": "float32"})")
+
+// For a kernel that rounds intermediate values to the activation type, as matrix cores need.
+#define TIGHTLANE_DECLARATION_ROUNDING_TO_ACT(members) \
+  "{" members R"(, "validates": true, "deterministic": true, "batch_invariant": true})"
 
 namespace tightlane::kernels {
 
@@ -31,6 +34,7 @@ class Arguments {
   float real(const char* name);
   std::optional<float> optional_real(const char* name);
   Fp8Format fp8_format(const char* name);
+  bool has(const char* name) const { return find(name) != nullptr; }
 
   // `texts` names the enumeration's values in order. If the argument is absent it is the first.
   template <class Enum>
@@ -66,18 +70,33 @@ bool add_to_module(const TightlaneKernel& kernel);
 
 // Initialise a constant with this to put a kernel in the module that its file is linked into.
 template <Status (*kRun)(Arguments&)>
-bool declare(const char* name, const char* op, const char* declaration) {
+bool declare(const char* name, const char* op, const char* declaration,
+             int64_t (*workspace_size)(const TightlaneCall*) = nullptr) {
   const auto run = [](const TightlaneCall* call) {
     Arguments arguments(*call);
     return report(kRun(arguments), *call);
   };
-  return add_to_module({name, op, declaration, run, nullptr});
+  return add_to_module({name, op, declaration, run, workspace_size});
 }
 
 // For a kernel that has its op's name.
 template <Status (*kRun)(Arguments&)>
 bool declare(const char* op, const char* declaration) {
   return declare<kRun>(op, op, declaration);
+}
+
+// For a kernel whose Args have a `workspace` and a workspace_bytes. kBind fills in the rest.
+template <auto kBind, auto kOp>
+bool declare_with_workspace(const char* op, const char* declaration) {
+  constexpr auto kRun = +[](Arguments& in) {
+    auto args = kBind(in);
+    args.workspace = in.tensor("workspace");
+    return in.invoke(kOp, args);
+  };
+  return declare<kRun>(op, op, declaration, [](const TightlaneCall* call) {
+    Arguments arguments(*call);
+    return workspace_bytes(kBind(arguments));
+  });
 }
 
 }  // namespace tightlane::kernels

@@ -71,4 +71,23 @@ TIGHTLANE_DEVICE Vector<uint8_t, kSize> to_fp8(const Floats<kSize>& values, Fp8F
   return codes;
 }
 
+template <int kSize>
+TIGHTLANE_DEVICE Floats<kSize> from_e4m3fn(const Vector<uint8_t, kSize>& codes) {
+  Floats<kSize> values;
+#if TIGHTLANE_PTX >= 890
+  TIGHTLANE_UNROLL
+  for (int i = 0; i < kSize; i += 2) {
+    const auto pair = static_cast<uint16_t>(codes.words[i / 4] >> (i % 4 * 8));
+    Vector<Float16, 2> halves;
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves.words[0]) : "h"(pair));
+    values[i] = to_float(halves[0]);
+    values[i + 1] = to_float(halves[1]);
+  }
+#else
+  TIGHTLANE_UNROLL
+  for (int i = 0; i < kSize; ++i) values[i] = from_fp8(codes[i], Fp8Format::kE4m3fn);
+#endif
+  return values;
+}
+
 }  // namespace tightlane::gpu

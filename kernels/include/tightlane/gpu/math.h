@@ -36,6 +36,8 @@ TIGHTLANE_HOST_DEVICE constexpr int64_t round_up(int64_t count, int64_t step) {
 TIGHTLANE_DEVICE float fma(float a, float b, float c) { return TIGHTLANE_LIBM(fmaf)(a, b, c); }
 TIGHTLANE_DEVICE float abs(float x) { return TIGHTLANE_LIBM(fabsf)(x); }
 TIGHTLANE_DEVICE float exp(float x) { return TIGHTLANE_LIBM(expf)(x); }
+TIGHTLANE_DEVICE float log(float x) { return TIGHTLANE_LIBM(logf)(x); }
+TIGHTLANE_DEVICE float tanh(float x) { return TIGHTLANE_LIBM(tanhf)(x); }
 TIGHTLANE_DEVICE float max_ignoring_nan(float a, float b) { return TIGHTLANE_LIBM(fmaxf)(a, b); }
 
 // Correctly rounded, even under nvcc's --use_fast_math.
