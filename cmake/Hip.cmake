@@ -10,7 +10,7 @@ find_path(TIGHTLANE_HIP_BITCODE ockl.bc PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECT
 if(NOT (TIGHTLANE_HIP_CLANG AND TIGHTLANE_HIP_INCLUDE AND TIGHTLANE_HIP_LIBRARY
         AND TIGHTLANE_HIP_BITCODE))
   message(FATAL_ERROR "The hip device needs clang, the HIP runtime and the ROCm device libraries. "
-                      "On Debian 12: apt-get install clang-19 clang-tools-19 lld-19 "
+                      "On Debian 12: apt-get install clang-19 clang-tools-19 lld-19 llvm-19 "
                       "libamdhip64-dev rocm-device-libs")
 endif()
 

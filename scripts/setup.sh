@@ -63,7 +63,7 @@ need_cuda() {
 
 need_hip() {
   [[ -d /opt/rocm ]] || need_packages libamdhip64-dev rocm-device-libs
-  need_packages clang-tools-19 lld-19
+  need_packages clang-tools-19 lld-19 llvm-19
 }
 
 # The preset for the GPU of this machine, unless TIGHTLANE_PRESET names one.
