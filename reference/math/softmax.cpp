@@ -29,6 +29,10 @@ Row share(const Row& own, const Row& others) {
 
 }  // namespace
 
+double relative_sum_error(Eigen::Index size, const Rounding& rounding) {
+  return rounding.after(16) + std::min(rounding.after(static_cast<double>(size)), kSumTolerance);
+}
+
 Probabilities softmax(const Row& x, const Row& error, double temperature,
                       const Rounding& rounding) {
   const Row exponent = (x - x.maxCoeff()) / temperature;
@@ -36,8 +40,7 @@ Probabilities softmax(const Row& x, const Row& error, double temperature,
   const Row slack =
       (x == -kInfinity).select(0, error / temperature + rounding.after(4) * exponent.abs());
   const Row weights = exponential(exponent);
-  const double relative =
-      rounding.after(16) + std::min(rounding.after(static_cast<double>(x.size())), kSumTolerance);
+  const double relative = relative_sum_error(x.size(), rounding);
   return {.value = weights / weights.sum(),
           .low = share(exponent - slack, exponent + slack) * (1 - relative),
           .high = share(exponent + slack, exponent - slack) * (1 + relative)};

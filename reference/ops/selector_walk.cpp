@@ -4,6 +4,7 @@
 
 #include "reference/draw.h"
 #include "reference/edits.h"
+#include "reference/math/draw_rule.h"
 #include "reference/math/sampling_bounds.h"
 #include "reference/math/softmax.h"
 
@@ -11,8 +12,6 @@ namespace tightlane {
 namespace {
 
 constexpr double kLargestScore = 1e30;
-constexpr double kUniformSlack = 1e-4;
-constexpr double kLastUniform = 1 - 0x1p-24;
 
 Schema schema() {
   return {.name = "selector_walk",
@@ -23,7 +22,7 @@ Schema schema() {
                          in("greedy", kBoolean, {"B"}), in("uniforms", kF32, {"B", "S"}).optional(),
                          out("tokens", kI64, {"B", "S"}),
                          out("probs", kF32, {"B", "S", "K"}).optional()},
-          .conventions = {{"rng", {"uniforms", "internal"}}}};
+          .conventions = {rng_convention()}};
 }
 
 std::string rejection(const BoundCall& call) {
@@ -53,27 +52,6 @@ std::string precondition(const BoundCall& call) {
     }
   }
   return {};
-}
-
-// The indices that the draw rule gives for some uniform near `uniform`, the exact one first.
-Selection drawn_indices(const Probabilities& probs, std::optional<double> uniform) {
-  Selection indices;
-  double before_least = 0;
-  double through = 0;
-  double through_most = 0;
-  for (Eigen::Index index = 0; index < probs.value.size(); ++index) {
-    through += probs.value[index];
-    through_most += probs.high[index];
-    // Below half of the least float32, a probability is 0 in any kernel.
-    const bool possible = probs.high[index] >= 0x1p-150;
-    if (possible && (!uniform || (before_least <= *uniform + kUniformSlack &&
-                                  through_most > *uniform - kUniformSlack))) {
-      const bool exact = uniform && through > *uniform && through - probs.value[index] <= *uniform;
-      indices.insert(exact ? indices.begin() : indices.end(), index);
-    }
-    before_least += probs.low[index];
-  }
-  return indices;
 }
 
 // Returns the index that the kernel took, if it may.
