@@ -89,6 +89,11 @@ TEST_P(DrawnCases, ReachEveryOptionalArgumentAndTwist) {
     for (const Argument& argument : trial.drawn.steps.front().call.arguments)
       names.insert(argument.name);
   }
+  if (op().schema.convention("rng") != nullptr) {
+    const Trial trial = drawn_trial(declared_kernel(op(), {{"rng", "internal"}}), 0);
+    for (const Argument& argument : trial.drawn.steps.front().call.arguments)
+      names.insert(argument.name);
+  }
   EXPECT_EQ(names.size(), op().schema.parameters.size());
   for (const Check* check : all_checks()) {
     EXPECT_EQ(twists[check_index(check->name)],
