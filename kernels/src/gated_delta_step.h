@@ -122,15 +122,16 @@ TIGHTLANE_DEVICE float add_dot(float sum, const Floats<kChannels>& a, const Floa
   return sum;
 }
 
-// exp(gate), from g + dt_bias. `rate` is exp(A_log).
+// The gate, from g + dt_bias. `rate` is exp(A_log).
 template <class Act>
-TIGHTLANE_DEVICE float decay_of(const StepInputs<Act>& in, float rate, float g) {
-  if (in.a_log == nullptr) return gpu::exp(g);
-  return gpu::exp(in.lower_bound < 0 ? in.lower_bound * sigmoid(rate * g) : -rate * softplus(g));
+TIGHTLANE_DEVICE float gate_of(const StepInputs<Act>& in, float rate, float g) {
+  if (in.a_log == nullptr) return g;
+  return in.lower_bound < 0 ? in.lower_bound * sigmoid(rate * g) : -rate * softplus(g);
 }
 
+// With one gate a head, only the first element is set.
 template <class Act>
-TIGHTLANE_DEVICE Floats<kChannels> load_decay(const StepInputs<Act>& in, int64_t token,
+TIGHTLANE_DEVICE Floats<kChannels> load_gates(const StepInputs<Act>& in, int64_t token,
                                               int64_t head, int channel, int count) {
   const float rate = in.a_log != nullptr ? gpu::exp(in.a_log[head]) : 1.0f;
   const bool biased = in.dt_bias.data != nullptr;
@@ -138,15 +139,30 @@ TIGHTLANE_DEVICE Floats<kChannels> load_decay(const StepInputs<Act>& in, int64_t
   const int64_t bias_offset = in.dt_bias.strides.offset(head);
   if (!in.gate_per_channel) {
     const float bias = biased ? in.dt_bias.at(bias_offset) : 0.0f;
-    const float decay = decay_of(in, rate, in.g.at(g_offset) + bias);
-    return {decay, decay, decay, decay};
+    return {gate_of(in, rate, in.g.at(g_offset) + bias)};
   }
   Floats<kChannels> bias = {};
   if (biased) bias = in.dt_bias.template at<kChannels>(bias_offset + channel, count);
-  Floats<kChannels> decay = in.g.template at<kChannels>(g_offset + channel, count);
+  Floats<kChannels> gates = in.g.template at<kChannels>(g_offset + channel, count);
   TIGHTLANE_UNROLL
-  for (int i = 0; i < kChannels; ++i) decay[i] = decay_of(in, rate, decay[i] + bias[i]);
-  return decay;
+  for (int i = 0; i < kChannels; ++i) gates[i] = gate_of(in, rate, gates[i] + bias[i]);
+  return gates;
+}
+
+TIGHTLANE_DEVICE Floats<kChannels> decay_of(Floats<kChannels> gates, bool gate_per_channel) {
+  const float first = gpu::exp(gates[0]);
+  if (!gate_per_channel) return {first, first, first, first};
+  return {first, gpu::exp(gates[1]), gpu::exp(gates[2]), gpu::exp(gates[3])};
+}
+
+// The block copies a token's gates to one entry of a ring.
+template <class Act>
+TIGHTLANE_DEVICE void store_gates(float* entry, const StepInputs<Act>& in, int64_t token,
+                                  int64_t head, int key_size) {
+  const int gates = in.gate_per_channel ? key_size : 1;
+  for (int at = thread_in_block() * kChannels; at < gates; at += block_threads() * kChannels) {
+    store_floats(entry + at, load_gates(in, token, head, at, gates - at), gates - at);
+  }
 }
 
 // Computes one token's factors, which every tile of the head can then use. The tile lends only its
@@ -159,7 +175,8 @@ TIGHTLANE_DEVICE void prepare_factors(Factors* factors, Tile& tile, const StepIn
     const int channel = index * kChannels;
     const auto q = load<kChannels>(in.q.row(token, place.key_head) + channel, count);
     const auto k = load<kChannels>(in.k.row(token, place.key_head) + channel, count);
-    const Floats<kChannels> decay = load_decay(in, token, place.head, channel, count);
+    const Floats<kChannels> decay =
+        decay_of(load_gates(in, token, place.head, channel, count), in.gate_per_channel);
     const Factors mine = {activate(q, in.silu), activate(k, in.silu), decay};
     squares[0] = add_dot(squares[0], mine.q, mine.q, count);
     squares[1] = add_dot(squares[1], mine.k, mine.k, count);
@@ -188,10 +205,16 @@ TIGHTLANE_DEVICE float load_beta(const StepInputs<Act>& in, int64_t token, int64
   return in.a_log != nullptr ? sigmoid(beta) : beta;
 }
 
-// Advances the tile's state by one token, and gives every lane the output of each row.
+template <int kRows>
+struct StepResult {
+  Floats<kRows> correction;  // d
+  Floats<kRows> output;
+};
+
+// Advances the tile's state by one token, and gives every lane the result for each row.
 template <class Tile, int kRows>
-TIGHTLANE_DEVICE Floats<kRows> step(Tile& tile, const Factors* factors, const Floats<kRows>& v,
-                                    float beta) {
+TIGHTLANE_DEVICE StepResult<kRows> step(Tile& tile, const Factors* factors, const Floats<kRows>& v,
+                                        float beta) {
   Floats<kRows> recalled = {};
   tile.for_each_patch([&](Patch<kRows>& patch, int index, int count) {
     const Factors token = factors[index];
@@ -204,24 +227,27 @@ TIGHTLANE_DEVICE Floats<kRows> step(Tile& tile, const Factors* factors, const Fl
   });
   recalled = wave_sum(recalled, tile.lanes);
 
+  Floats<kRows> correction;
+  TIGHTLANE_UNROLL
+  for (int row = 0; row < kRows; ++row) correction[row] = beta * (v[row] - recalled[row]);
+
   Floats<kRows> output = {};
   tile.for_each_patch([&](Patch<kRows>& patch, int index, int count) {
     const Factors token = factors[index];
     TIGHTLANE_UNROLL
     for (int row = 0; row < kRows; ++row) {
-      const float correction = beta * (v[row] - recalled[row]);
       TIGHTLANE_UNROLL
       for (int i = 0; i < kChannels; ++i)
-        patch[row][i] = gpu::fma(correction, token.k[i], patch[row][i]);
+        patch[row][i] = gpu::fma(correction[row], token.k[i], patch[row][i]);
       output[row] = add_dot(output[row], patch[row], token.q, count);
     }
   });
-  return wave_sum(output, tile.lanes);
+  return {correction, wave_sum(output, tile.lanes)};
 }
 
 // `rows` is the tile's first row in a pool of State.
 template <class State, class Tile>
-TIGHTLANE_DEVICE void load_state(Tile& tile, const State* rows, int64_t row_stride, int row_count) {
+TIGHTLANE_DEVICE void load_rows(Tile& tile, const State* rows, int64_t row_stride, int row_count) {
   tile.for_each_patch([&](auto& patch, int index, int count) {
     const auto given = load_strided<kChannels, Tile::kRows>(
         rows + int64_t{index} * kChannels, row_stride, Rectangle{row_count, count});
@@ -231,11 +257,45 @@ TIGHTLANE_DEVICE void load_state(Tile& tile, const State* rows, int64_t row_stri
 }
 
 template <class State, class Tile>
-TIGHTLANE_DEVICE void store_state(State* rows, int64_t row_stride, int row_count, Tile& tile) {
+TIGHTLANE_DEVICE void store_rows(State* rows, int64_t row_stride, int row_count, Tile& tile) {
   tile.for_each_patch([&](auto& patch, int index, int count) {
     store_strided(rows + int64_t{index} * kChannels, row_stride, patch,
                   Rectangle{row_count, count});
   });
 }
+
+// States in f32 or bf16. An index on each of kAxes axes chooses a request's; then come its heads
+// and their rows.
+template <int kAxes>
+struct StatePool {
+  void* data;
+  Strides<kAxes + 2> strides;
+  bool is_float;
+
+  StatePool(const Tensor& tensor)
+      : data(tensor.data), strides(tensor), is_float(tensor.dtype == DType::kFloat32) {}
+
+  template <class Tile, class... Index>
+  TIGHTLANE_DEVICE void load(Tile& tile, const Place& place, Index... index) const {
+    const int64_t offset = strides.offset(index..., place.head, place.first_row);
+    if (is_float) {
+      load_rows(tile, static_cast<const float*>(data) + offset, row_stride(), place.rows);
+    } else {
+      load_rows(tile, static_cast<const BFloat16*>(data) + offset, row_stride(), place.rows);
+    }
+  }
+
+  template <class Tile, class... Index>
+  TIGHTLANE_DEVICE void store(Tile& tile, const Place& place, Index... index) const {
+    const int64_t offset = strides.offset(index..., place.head, place.first_row);
+    if (is_float) {
+      store_rows(static_cast<float*>(data) + offset, row_stride(), place.rows, tile);
+    } else {
+      store_rows(static_cast<BFloat16*>(data) + offset, row_stride(), place.rows, tile);
+    }
+  }
+
+  TIGHTLANE_DEVICE int64_t row_stride() const { return strides.by_axis[kAxes + 1]; }
+};
 
 }  // namespace tightlane::kernels::gated_delta

@@ -1,78 +1,87 @@
 #include "tightlane/kernels/gated_delta_verify.h"
 
-#include "gated_delta_step.h"
-#include "tightlane/gpu/divisor.h"
-#include "tightlane/gpu/launch.h"
-#include "validator.h"
+#include "gated_delta_grid.h"
+#include "gated_delta_validator.h"
 
 namespace tightlane::kernels {
 namespace {
 
 using namespace gated_delta;
 
-constexpr int kTokensPerSweep = 64;
+constexpr int kMaxNormSize = 1024;
+
+template <class Act>
+struct Ring {
+  Rows<Act, 3> k;
+  Rows<Act, 3> v;
+  Rows<float, 3> g;
+  Rows<float, 3> beta;
+};
+
+template <class Act>
+struct Norm {
+  Rows<const Act, 2> gate;
+  const float* weight;
+  float epsilon;
+  int bands;           // Of one head.
+  int window;          // How many tokens' outputs shared memory holds.
+  size_t held_offset;  // Where it holds them, in floats.
+};
 
 template <class Act>
 struct Params {
-  StepInputs<Act> inputs;
-  const int32_t* query_start_loc;
-  const int32_t* slots;
+  StepParams<Act> step;
+  PackedBatch batch;
   const int32_t* rows;
-  const void* state;
-  Strides<3> state_strides;
-  void* snapshots;
-  Strides<4> snapshot_strides;
-  bool state_is_float;
-  Rows<Act, 2> out;
-  int64_t requests;
-  int64_t tokens;
-  Divisor heads;
-  Divisor heads_per_key_head;
-  int64_t value_size;
-  int key_size;
-  int lanes;            // Of one tile.
-  Divisor head_blocks;  // Of one request's head.
+  StatePool<2> snapshots;
+  Ring<Act> ring;
+  Norm<Act> norm;
 };
 
-template <class Act, class Tile>
-TIGHTLANE_DEVICE void clear_output(const Params<Act>& params, const Tile& tile, const Place& place,
-                                   int64_t first_token, int64_t end_token) {
-  for (int64_t token = first_token + tile.lane; token < end_token; token += tile.lanes) {
-    store(params.out.row(token, place.head) + place.first_row, Vector<Act, Tile::kRows>{},
-          place.rows);
+template <class Act>
+TIGHTLANE_DEVICE void copy_activated(Act* target, const Act* source, int64_t size, bool silu) {
+  constexpr int kSize = kVectorSize<Act>;
+  for (int64_t at = int64_t{thread_in_block()} * kSize; at < size;
+       at += int64_t{block_threads()} * kSize) {
+    const int count = count_before(size, at, kSize);
+    const auto given = load<kSize>(source + at, count);
+    store(target + at, silu ? from_floats<Act>(activate(given, true)) : given, count);
   }
 }
 
-template <class Act, class Tile>
-TIGHTLANE_DEVICE void load_committed_state(Tile& tile, const Params<Act>& params,
-                                           const Place& place, int64_t slot) {
-  const int64_t offset = params.state_strides.offset(slot, place.head, place.first_row);
-  const int64_t stride = params.state_strides.by_axis[2];
-  if (params.state_is_float) {
-    load_state(tile, static_cast<const float*>(params.state) + offset, stride, place.rows);
-  } else {
-    load_state(tile, static_cast<const BFloat16*>(params.state) + offset, stride, place.rows);
-  }
-}
-
-template <class Act, class Tile>
-TIGHTLANE_DEVICE void store_snapshot(const Params<Act>& params, Tile& tile, const Place& place,
-                                     int64_t row, int64_t position) {
-  const int64_t offset = params.snapshot_strides.offset(row, position, place.head, place.first_row);
-  const int64_t stride = params.snapshot_strides.by_axis[3];
-  if (params.state_is_float) {
-    store_state(static_cast<float*>(params.snapshots) + offset, stride, place.rows, tile);
-  } else {
-    store_state(static_cast<BFloat16*>(params.snapshots) + offset, stride, place.rows, tile);
+// The entries do not depend on the state, so the head's blocks take the tokens in turn.
+template <class Act>
+TIGHTLANE_DEVICE void record_ring(const Params<Act>& params, const BlockPosition& block,
+                                  const Segment& segment) {
+  const StepParams<Act>& step = params.step;
+  const StepInputs<Act>& in = step.inputs;
+  const Ring<Act>& ring = params.ring;
+  const int64_t head = block.head;
+  const int64_t key_head = step.heads_per_key_head.divide(head).quotient;
+  for (int64_t token = segment.first_token + block.band; token < segment.end_token;
+       token += step.head_blocks.value()) {
+    const int64_t entry = token - segment.first_token;
+    if (step.leads_key_head(head)) {
+      copy_activated(ring.k.row(segment.slot, key_head, entry), in.k.row(token, key_head),
+                     step.key_size, in.silu);
+    }
+    copy_activated(ring.v.row(segment.slot, head, entry), in.v.row(token, head), step.value_size,
+                   in.silu);
+    store_gates(ring.g.row(segment.slot, head, entry), in, token, head, step.key_size);
+    if (thread_in_block() == 0) {
+      *ring.beta.row(segment.slot, head, entry) = load_beta(in, token, head);
+    }
   }
 }
 
 // Works in rounds: each tile of the block prepares one token, then all step through those tokens.
-template <class Act, class Tile>
-TIGHTLANE_DEVICE void run_tokens(const Params<Act>& params, Tile& tile, const Place& place,
-                                 int64_t first_token, int64_t end_token, int64_t snapshot_row) {
+// After each step it calls finish(token, the outputs of the tile's rows).
+template <class Act, class Tile, class Finish>
+TIGHTLANE_DEVICE void run_tokens(const StepParams<Act>& params, Tile& tile, const Place& place,
+                                 const Segment& segment, Finish finish) {
   __shared__ float betas[Tile::kMaxThreads];
   const StepInputs<Act>& in = params.inputs;
+  const int64_t end_token = segment.end_token;
   const int tiles = block_threads() / tile.lanes;
   const int own_turn = thread_in_block() / tile.lanes;
   const auto factors = [&](int turn) {
@@ -83,8 +92,9 @@ TIGHTLANE_DEVICE void run_tokens(const Params<Act>& params, Tile& tile, const Pl
                              token < end_token ? place.rows : 0);
   };
 
-  auto next_v = load_v(first_token);  // A token ahead, so that no step waits for memory.
-  for (int64_t round = first_token; round < end_token; round += tiles) {
+  params.state.load(tile, place, segment.slot);
+  auto next_v = load_v(segment.first_token);  // A token ahead, so that no step waits for memory.
+  for (int64_t round = segment.first_token; round < end_token; round += tiles) {
     // A tile past the last token repeats it, because its wave shuffles as a whole.
     const int64_t own_token = least(round + own_turn, end_token - 1);
     prepare_factors(factors(own_turn), tile, in, place, own_token);
@@ -95,161 +105,185 @@ TIGHTLANE_DEVICE void run_tokens(const Params<Act>& params, Tile& tile, const Pl
       const int64_t token = round + turn;
       const Floats<Tile::kRows> v = activate(next_v, in.silu);
       next_v = load_v(token + 1);
-      const Floats<Tile::kRows> output = step(tile, factors(turn), v, betas[turn]);
-      if (params.snapshots != nullptr)
-        store_snapshot(params, tile, place, snapshot_row, token - first_token);
-      if (tile.lane == 0)
-        store_floats(params.out.row(token, place.head) + place.first_row, output, place.rows);
+      finish(token, step(tile, factors(turn), v, betas[turn]).output);
     }
     __syncthreads();
   }
 }
 
-// Split:     a block takes some tiles, of a few state rows each, of one head of one request. After
-//            the requests come sweeps, each over kTokensPerSweep tokens, which clear those of
-//            their tokens that lie past the last request.
-// Invariant: each element of `out` has one writer: its request, live or padded, or else a sweep.
-//            The state stays in float32 from its one load to the request's last token.
-// Reason:    state rows do not depend on each other, so tiles share only a token's factors.
-//            Collapsed padding gives padded requests no tokens, so they cannot clear the tail.
+// Stores the outputs of `count` tokens, which `held` has row after row. A tile takes a token.
 template <class Act, class Tile>
+TIGHTLANE_DEVICE void store_normalised(const Params<Act>& params, const Tile& tile,
+                                       const float* held, int64_t head, int64_t first_token,
+                                       int count) {
+  const Norm<Act>& norm = params.norm;
+  const auto size = static_cast<int>(params.step.value_size);
+  for (int round = 0; round < count; round += block_threads() / tile.lanes) {
+    const int turn = round + thread_in_block() / tile.lanes;
+    const int own_size = turn < count ? size : 0;
+    float squares = 0;
+    for (int at = tile.lane; at < own_size; at += tile.lanes) {
+      const float output = held[turn * size + at];
+      squares = gpu::fma(output, output, squares);
+    }
+    const float mean = gpu::divide(wave_sum(squares, tile.lanes), static_cast<float>(size));
+    const float unit = fast_rsqrt(mean + norm.epsilon);
+    const int64_t token = first_token + turn;
+    for (int at = tile.lane * kChannels; at < own_size; at += tile.lanes * kChannels) {
+      const auto gate = to_floats(load<kChannels>(norm.gate.row(token, head) + at, size - at));
+      auto result = to_floats(load<kChannels>(norm.weight + at, size - at));
+      TIGHTLANE_UNROLL
+      for (int i = 0; i < kChannels; ++i) {
+        if (at + i < size) result[i] *= held[turn * size + at + i] * unit * sigmoid(gate[i]);
+      }
+      store_floats(params.step.out.row(token, head) + at, result, size - at);
+    }
+  }
+}
+
+// The norm needs a head's every output unrounded, so one block runs the bands one after another
+// and holds a window of outputs in shared memory. Drafts seldom outnumber one window; a later
+// window runs the tokens before it again, since no band's state is kept.
+template <class Act, class Tile, class Snapshot>
+TIGHTLANE_DEVICE void run_with_norm(const Params<Act>& params, Tile& tile, int64_t head,
+                                    const Segment& segment, Snapshot snapshot) {
+  const StepParams<Act>& step = params.step;
+  const Norm<Act>& norm = params.norm;
+  float* held = dynamic_shared<float>() + norm.held_offset;
+  for (int64_t start = segment.first_token; start < segment.end_token; start += norm.window) {
+    const int count = count_before(segment.end_token, start, norm.window);
+    for (int band = 0; band < norm.bands; ++band) {
+      const Place place = step.template place<Tile>(head, band);
+      const auto hold = [&](int64_t token, const Floats<Tile::kRows>& output) {
+        if (token < start) return;
+        snapshot(place, token);
+        if (tile.lane != 0) return;
+        store_floats(held + (token - start) * step.value_size + place.first_row, output,
+                     place.rows);
+      };
+      run_tokens(step, tile, place, {segment.first_token, start + count, segment.slot}, hold);
+    }
+    store_normalised(params, tile, held, head, start, count);
+    __syncthreads();
+  }
+}
+
+// Split:     a block takes some tiles, of a few state rows each, of one head of one segment. With
+//            the norm it takes the whole head.
+// Invariant: each element of `out` has one writer: its request, live or padded, or else a sweep.
+//            The state stays in float32 from its load to the request's last token.
+// Reason:    state rows do not depend on each other, so tiles share only a token's factors.
+template <class Act, class Tile, bool kNorm>
 __global__ void __launch_bounds__(Tile::kMaxThreads)
     gated_delta_verify_by_tile(const Params<Act> params) {
-  Tile tile = {thread_in_block() % params.lanes, params.lanes, params.key_size};
-  const auto [request_head, block_in_head] = params.head_blocks.divide(block_in_grid());
-  const auto [request, head] = params.heads.divide(request_head);
-  const int64_t first_row =
-      (block_in_head * (block_threads() / tile.lanes) + thread_in_block() / tile.lanes) *
-      Tile::kRows;
-  const Place place = {head, params.heads_per_key_head.divide(head).quotient, first_row,
-                       count_before(params.value_size, first_row, Tile::kRows)};
-
-  if (request >= params.requests) {
-    const int64_t sweep_start = (request - params.requests) * kTokensPerSweep;
-    const int64_t tail_start = params.query_start_loc[params.requests];
-    clear_output(params, tile, place, greatest(sweep_start, tail_start),
-                 least(sweep_start + kTokensPerSweep, params.tokens));
+  const StepParams<Act>& step = params.step;
+  Tile tile = step.template tile<Tile>();
+  const BlockPosition block = step.position();
+  const Segment segment = params.batch.segment(step, block.request);
+  if (segment.slot < 0) {
+    for (int band = 0; band < (kNorm ? params.norm.bands : 1); ++band) {
+      step.clear_output(tile, step.template place<Tile>(block.head, block.band + band),
+                        segment.first_token, segment.end_token);
+    }
     return;
   }
-  const int64_t first_token = params.query_start_loc[request];
-  const int64_t end_token = params.query_start_loc[request + 1];
-  const int64_t slot = params.slots[request];
-  if (slot < 0) {
-    clear_output(params, tile, place, first_token, end_token);
-    return;
-  }
-  if (first_token == end_token) return;
+  if (segment.first_token == segment.end_token) return;
+  if (params.ring.beta.data != nullptr) record_ring(params, block, segment);
 
-  const int64_t snapshot_row = params.rows != nullptr ? params.rows[request] : request;
-  load_committed_state(tile, params, place, slot);
-  run_tokens(params, tile, place, first_token, end_token, snapshot_row);
+  const int64_t row = params.rows != nullptr ? params.rows[block.request] : block.request;
+  const auto snapshot = [&](const Place& place, int64_t token) {
+    if (params.snapshots.data == nullptr) return;
+    params.snapshots.store(tile, place, row, token - segment.first_token);
+  };
+  if constexpr (kNorm) {
+    run_with_norm(params, tile, block.head, segment, snapshot);
+  } else {
+    const Place place = step.template place<Tile>(block.head, block.band);
+    run_tokens(step, tile, place, segment, [&](int64_t token, const Floats<Tile::kRows>& output) {
+      snapshot(place, token);
+      if (tile.lane != 0) return;
+      store_floats(step.out.row(token, place.head) + place.first_row, output, place.rows);
+    });
+  }
+}
+
+// Gives the head to one block, and adds room for its outputs.
+template <class Act>
+void make_room_for_norm(Params<Act>& params, LaunchShape& head) {
+  constexpr size_t kWantedBytes = 16 << 10;
+  constexpr size_t kBlockBytes = 46 << 10;  // With static arrays, within every GPU's 48 KB.
+  const size_t row_bytes = greatest<int64_t>(params.step.value_size, 1) * sizeof(float);
+  const size_t room = least(kWantedBytes, kBlockBytes - head.shared_bytes);
+  params.norm.bands = static_cast<int>(head.blocks);
+  params.norm.window = static_cast<int>(least<size_t>(room / row_bytes, params.batch.tokens));
+  params.norm.held_offset = head.shared_bytes / sizeof(float);
+  head.shared_bytes += params.norm.window * row_bytes;
+  head.blocks = least<int64_t>(head.blocks, 1);
 }
 
 template <class Act, class Tile>
-Status launch_tiles(Params<Act> params, Stream stream) {
-  params.lanes = Tile::lanes_for(params.key_size);
-  const int64_t tiles = ceil_div(params.value_size, Tile::kRows);
-  LaunchShape shape = thread_per_item(tiles * params.lanes, Tile::kMaxThreads);
-  params.head_blocks = shape.blocks;
-  shape.blocks *=
-      (params.requests + ceil_div(params.tokens, kTokensPerSweep)) * params.heads.value();
-  shape.shared_bytes = Tile::shared_bytes(params.key_size, shape.threads);
-  return launch(gated_delta_verify_by_tile<Act, Tile>, shape, stream, params);
-}
-
-template <class Act>
-Status launch_for(const GatedDeltaVerifyArgs& args, Stream stream) {
-  const Tensor snapshots = args.snapshots.value_or(Tensor());
-  const Params<Act> params = {
-      .inputs = {.q = args.q,
-                 .k = args.k,
-                 .v = args.v,
-                 .g = args.g,
-                 .beta = args.beta,
-                 .a_log = data_or_null<const float>(args.a_log),
-                 .dt_bias = args.dt_bias,
-                 .lower_bound = args.lower_bound.value_or(0.0f),
-                 .scale = args.scale,
-                 .gate_per_channel = args.g.rank == 3,
-                 .l2norm = args.qk_l2norm,
-                 .silu = args.activation == Activation::kSilu},
-      .query_start_loc = args.query_start_loc.as<const int32_t>(),
-      .slots = args.slots.as<const int32_t>(),
+Status launch_tiles(const GatedDeltaVerifyArgs& args, Stream stream) {
+  Params<Act> params = {
+      .step = StepParams<Act>(args.step, args.activation == Activation::kSilu),
+      .batch = {args.query_start_loc, args.step},
       .rows = data_or_null<const int32_t>(args.rows),
-      .state = args.state.data,
-      .state_strides = Strides<3>(args.state),
-      .snapshots = snapshots.data,
-      .snapshot_strides = Strides<4>(snapshots),
-      .state_is_float = args.state.dtype == DType::kFloat32,
-      .out = args.out,
-      .requests = args.slots.shape[0],
-      .tokens = args.v.shape[0],
-      .heads = args.v.shape[1],
-      .heads_per_key_head = args.v.shape[1] / args.q.shape[1],
-      .value_size = args.v.shape[2],
-      .key_size = static_cast<int>(args.q.shape[2]),
+      .snapshots = args.snapshots.value_or(Tensor()),
+      .ring = {args.ring_k, args.ring_v, args.ring_g, args.ring_beta},
+      .norm = {args.norm_gate, data_or_null<const float>(args.norm_weight),
+               args.norm_eps.value_or(0.0f)},
   };
-  if (params.key_size <= RegisterTile::kMaxKeySize) {
-    return launch_tiles<Act, RegisterTile>(params, stream);
-  }
-  return launch_tiles<Act, SharedTile>(params, stream);
+  LaunchShape head = params.step.template divide_head<Tile>();
+  if (args.norm_eps) make_room_for_norm(params, head);
+  const LaunchShape shape =
+      params.step.repeat_head(head, params.batch.segments(params.step.requests));
+  return launch(args.norm_eps ? gated_delta_verify_by_tile<Act, Tile, true>
+                              : gated_delta_verify_by_tile<Act, Tile, false>,
+                shape, stream, params);
 }
 
-void check_scalars(Validator& check, const GatedDeltaVerifyArgs& args) {
-  check.require(args.scale > 0, "scale is %g; expected a value above 0", args.scale);
-  if (args.lower_bound) {
-    check.require(*args.lower_bound < 0, "lower_bound is %g; expected a value below 0",
-                  *args.lower_bound);
-  }
-  check.require(args.a_log || !args.lower_bound, "lower_bound is given without A_log");
-  check.require(args.a_log || !args.dt_bias, "dt_bias is given without A_log");
-  check.require(args.activation == Activation::kNone || args.activation == Activation::kSilu,
-                "activation is unknown; expected none or silu");
+void check_arms(StepValidator& check, const GatedDeltaVerifyArgs& args) {
+  Axis snapshot_rows{"R"}, positions{"Tmax"};
+  check.tensor("rows", args.rows, DType::kInt32, {&check.requests});
+  check.tensor("snapshots", args.snapshots, {args.step.state.dtype, "state"},
+               {&snapshot_rows, &positions, &check.heads, &check.value, &check.key});
+  check.tensor("ring_k", args.ring_k, check.act,
+               {&check.pool, &check.key_heads, &check.ring, &check.key});
+  check.tensor("ring_v", args.ring_v, check.act,
+               {&check.pool, &check.heads, &check.ring, &check.value});
+  check.ring_of_gates(args.ring_g);
+  check.tensor("ring_beta", args.ring_beta, DType::kFloat32,
+               {&check.pool, &check.heads, &check.ring});
+  check.all_or_none("ring_k, ring_v, ring_g and ring_beta",
+                    {args.ring_k.has_value(), args.ring_v.has_value(), args.ring_g.has_value(),
+                     args.ring_beta.has_value()});
+  check.require(!args.snapshots || !args.ring_k,
+                "snapshots and the rings are both given; expected at most one arm");
 }
 
-Status validate(const GatedDeltaVerifyArgs& args) {
-  Validator check;
-  Axis tokens{"N"}, key_heads{"H"}, heads{"HV"}, key{"K"}, value{"V"}, requests{"B"};
-  Axis pool{"S"}, snapshot_rows{"R"}, positions{"Tmax"};
-  const DTypes act(args.q.dtype, "q");
-  const DTypes act_or_float = act | DType::kFloat32;
-  check.tensor("q", args.q, kActTypes, {&tokens, &key_heads, &key});
-  check.tensor("k", args.k, act, {&tokens, &key_heads, &key});
-  check.tensor("v", args.v, act, {&tokens, &heads, &value});
-  if (args.g.rank >= 3) {
-    check.tensor("g", args.g, act_or_float, {&tokens, &heads, &key});
-    check.tensor("dt_bias", args.dt_bias, act_or_float, {&heads, &key});
-  } else {
-    check.tensor("g", args.g, act_or_float, {&tokens, &heads});
-    check.tensor("dt_bias", args.dt_bias, act_or_float, {&heads});
-  }
-  check.tensor("beta", args.beta, act_or_float, {&tokens, &heads});
-  check.tensor("A_log", args.a_log, DType::kFloat32, {&heads});
-  check.tensor("slots", args.slots, DType::kInt32, {&requests});
-  Axis bounds{"B+1", requests.size + 1, "slots"};
-  check.tensor("query_start_loc", args.query_start_loc, DType::kInt32, {&bounds});
-  check.tensor("rows", args.rows, DType::kInt32, {&requests});
-  check.tensor("state", args.state, DTypes(DType::kFloat32) | DType::kBFloat16,
-               {&pool, &heads, &value, &key});
-  check.tensor("snapshots", args.snapshots, {args.state.dtype, "state"},
-               {&snapshot_rows, &positions, &heads, &value, &key});
-  check.tensor("out", args.out, act, {&tokens, &heads, &value});
-  check_scalars(check, args);
-  check.at_least_one(key_heads);
-  check.at_most(key, SharedTile::kMaxKeySize);
-  if (!check.ok()) return check.status();
-  check.require(heads.size % key_heads.size == 0,
-                "v has HV = %ld heads, not a multiple of the H = %ld of q and k", heads.size,
-                key_heads.size);
-  return check.status();
+void check_norm(StepValidator& check, const GatedDeltaVerifyArgs& args) {
+  check.tensor("norm_gate", args.norm_gate, check.act, {&check.tokens, &check.heads, &check.value});
+  check.tensor("norm_weight", args.norm_weight, DType::kFloat32, {&check.value});
+  check.all_or_none(
+      "norm_gate, norm_weight and norm_eps",
+      {args.norm_gate.has_value(), args.norm_weight.has_value(), args.norm_eps.has_value()});
+  if (!args.norm_eps) return;
+  check.require(*args.norm_eps > 0, "norm_eps is %g; expected a value above 0", *args.norm_eps);
+  check.at_most(check.value, kMaxNormSize);
 }
 
 }  // namespace
 
 Status gated_delta_verify(const GatedDeltaVerifyArgs& args, Stream stream) {
-  if (const Status status = validate(args); !status.ok()) return status;
-  return with_act_type(args.q.dtype,
-                       [&](auto act) { return launch_for<decltype(act)>(args, stream); });
+  StepValidator check(args.step, SharedTile::kMaxKeySize);
+  check.offsets(args.query_start_loc);
+  check.require(args.activation == Activation::kNone || args.activation == Activation::kSilu,
+                "activation is unknown; expected none or silu");
+  check_arms(check, args);
+  check_norm(check, args);
+  if (!check.ok()) return check.status();
+  return with_act_and_tile(args.step, [&](auto act, auto tile) {
+    return launch_tiles<decltype(act), decltype(tile)>(args, stream);
+  });
 }
 
 }  // namespace tightlane::kernels

@@ -1,43 +1,55 @@
 // The gated delta step, with a running bound on a kernel's error.
 #pragma once
 
-#include "reference/request.h"
+#include "reference/math/delta_token.h"
 
 namespace tightlane {
 
-// One value head of one request.
+// One value head's state. It keeps no hold on a call, so one head can take the tokens of several
+// calls, and a copy is a snapshot.
 class DeltaHead {
  public:
-  // `state` is [V, K].
-  DeltaHead(Request& request, std::int64_t head, Table state);
+  // `state` is [V, K]. The request gives only the kernel's precision.
+  DeltaHead(const Request& request, Table state);
 
-  // Takes in the request's row `token`, and expects its output in `out`.
-  void step(std::int64_t token, const Part& out);
-  void expect_state(const Part& part) const;
+  // Runs the step, and returns d.
+  Inexact update(const DeltaToken& token);
+  // M <- M diag(e^gamma) + d k^T, as one of `entries` that a kernel may apply all at once.
+  void replay(const Inexact& gamma, const Inexact& d, const Inexact& k, std::int64_t entries);
+  // Of the token that `update` was last given.
+  Inexact output(const DeltaToken& token) const;
+
+  // Admits a further error of this length in each row, such as a store's between two calls.
+  void widen(const Column& error) { error_ += error; }
+
+  const Table& state() const { return state_; }
+  // The 2-norm of each row's error; infinite for a row that is unspecified. A bound on each element
+  // would grow at every step, whereas the step never lengthens a row.
+  const Column& error() const { return error_; }
+
+  // In the kernel's `state_layout`.
+  void expect_in(const Request& request, const Part& part) const;
 
  private:
-  struct Inexact {
-    Row value;
-    Row error;  // Infinite where a term overflows.
-  };
+  using Lost = Eigen::Array<bool, Eigen::Dynamic, 1>;
 
-  Inexact activated(const Part& part) const;
-  Inexact unit(const Part& part) const;
-  Inexact decay(std::int64_t token) const;
-  Inexact write_strength(std::int64_t token) const;
-  void update(const Inexact& decay, const Inexact& beta, const Inexact& k, const Inexact& v);
-  void expect_output(const Inexact& q, const Part& out) const;
+  double underflow() const;
+  void decay(const Inexact& factor);
+  void add(const Column& d, const Row& k, double k_most);
+  void drop(const Lost& lost, const Column& largest_term, bool all_lost);
 
-  Request& request_;
-  std::int64_t head_;
+  Rounding fine_;
+  Rounding handed_on_;
   Table state_;
-  // The 2-norm of each row's error. A bound on each element would grow at every step, whereas the
-  // step never lengthens a row.
   Column error_;
   Column reach_;  // The length that each row would have had without cancellation in the last step.
 };
 
-// Reads a [V, K] state in the kernel's `state_layout`.
-Table read_state(Request& request, const Part& part);
+// A head of the request's `state` as [V, K], or zeros unless `is_stored`.
+Table initial_state(Request& request, std::int64_t head, bool is_stored);
+
+// What rounding does to one gate of a kernel that takes differences of a running sum, where the
+// gates' magnitudes add up to `sum`. Both ends come from a scan of up to 64, and may change base.
+inline Row running_sum_error(const Row& sum, const Rounding& fine) { return fine.after(16) * sum; }
 
 }  // namespace tightlane

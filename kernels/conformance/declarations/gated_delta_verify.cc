@@ -1,38 +1,33 @@
 #include "tightlane/kernels/gated_delta_verify.h"
 
-#include "binding.h"
+#include "gated_delta.h"
 
 namespace tightlane::kernels {
 namespace {
 
 Status run(Arguments& in) {
   const GatedDeltaVerifyArgs args = {
-      .q = in.tensor("q"),
-      .k = in.tensor("k"),
-      .v = in.tensor("v"),
-      .g = in.tensor("g"),
-      .beta = in.tensor("beta"),
-      .a_log = in.optional_tensor("A_log"),
-      .dt_bias = in.optional_tensor("dt_bias"),
-      .lower_bound = in.optional_real("lower_bound"),
-      .scale = in.real("scale"),
-      .qk_l2norm = in.boolean("qk_l2norm"),
+      .step = gated_delta_step_args(in),
       .activation = in.optional_enum<Activation>("activation", {"none", "silu"}),
       .query_start_loc = in.tensor("query_start_loc"),
-      .slots = in.tensor("slots"),
-      .state = in.tensor("state"),
       .snapshots = in.optional_tensor("snapshots"),
       .rows = in.optional_tensor("rows"),
-      .out = in.tensor("out"),
+      .ring_k = in.optional_tensor("ring_k"),
+      .ring_v = in.optional_tensor("ring_v"),
+      .ring_g = in.optional_tensor("ring_g"),
+      .ring_beta = in.optional_tensor("ring_beta"),
+      .norm_gate = in.optional_tensor("norm_gate"),
+      .norm_weight = in.optional_tensor("norm_weight"),
+      .norm_eps = in.optional_real("norm_eps"),
   };
   return in.invoke(gated_delta_verify, args);
 }
 
 const bool kDeclared = declare<run>("gated_delta_verify", TIGHTLANE_DECLARATION(R"(
     "conventions": {"query_padding": "any"},
-    "arguments": ["q", "k", "v", "g", "beta", "A_log", "dt_bias", "lower_bound", "scale",
-                  "qk_l2norm", "activation", "query_start_loc", "slots", "state", "snapshots",
-                  "rows", "out"])"));
+    "arguments": [)" TIGHTLANE_GATED_DELTA_ARGUMENTS R"(,
+    "activation", "query_start_loc", "snapshots", "rows", "ring_k", "ring_v", "ring_g",
+    "ring_beta", "norm_gate", "norm_weight", "norm_eps"])"));
 
 }  // namespace
 }  // namespace tightlane::kernels
