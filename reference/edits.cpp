@@ -42,6 +42,8 @@ Call with_ranges_of(const BoundCall& original, const Parameter& ranges, const Se
     starts.push_back(static_cast<double>(entries.size()));
   }
   const Axis& axis = original.schema().axis(ranges.targets.front());
+  // The spare entries stay, so that a reordered batch still fits its graph.
+  append(entries, positions(old_starts.code(old_starts.size() - 1), original.size(axis.name)));
   Call result = select(BoundCall(original.contract(), call), axis, entries);
   set_offsets(result.tensor(ranges.name), starts);
   return result;

@@ -74,6 +74,11 @@ TEST_P(DrawnCases, LeaveOutWhatAKernelDoesNotTake) {
   for (const Parameter& parameter : op().schema.parameters) {
     if (parameter.is_optional) std::erase(kernel.declaration.arguments, parameter.name);
   }
+  // Each page form is optional, but a kernel takes one of them.
+  if (op().schema.convention("page_form") != nullptr) {
+    for (const char* name : {"block_table", "seq_lens"})
+      kernel.declaration.arguments.emplace_back(name);
+  }
   kernel.declaration.dtypes = {DType::kFloat16};
   for (int seed = 0; seed < 100; ++seed)
     ASSERT_EQ(why_not_admitted(kernel, drawn_trial(kernel, seed).drawn), "");
