@@ -216,8 +216,13 @@ void draw_probs(Draw& draw, std::int64_t requests, std::int64_t size) {
 
 void draw(Draw& draw) {
   Random& random = draw.random();
-  const std::int64_t size = draw.size("V", 1, 33000);
-  draw_probs(draw, draw.requests(70), size);
+  const bool gives_rows = draw.include("filtered_probs", 3);
+  const std::int64_t size = draw.size("V", 1, gives_rows ? 2100 : 33000);
+  std::int64_t requests = draw.requests(70);
+  // One special value leaves its whole row unspecified, so a long row needs company to be judged.
+  if (gives_rows && size > 64 && !draw.production()) requests += 12;
+  draw.set_size("B", requests);
+  draw_probs(draw, requests, size);
 
   const bool usual = draw.production() || draw.chance("usual parameters", 6);
   draw.values("top_k", [&]() -> double {
