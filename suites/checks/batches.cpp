@@ -1,5 +1,6 @@
 // Batches that twists make from the one that was drawn.
 #include <algorithm>
+#include <numeric>
 
 #include "reference/edits.h"
 #include "suites/checks/checks.h"
@@ -9,10 +10,23 @@ namespace {
 
 constexpr std::int64_t kMostRepeatedBytes = 1024;  // Of one request.
 
-void halve(Tensor& tensor) {
+bool most_rows_sum_to_one(const std::vector<double>& values, std::int64_t width) {
+  std::int64_t rows = 0;
+  for (auto row = values.begin(); row != values.end(); row += width) {
+    rows += std::abs(std::accumulate(row, row + width, 0.0) - 1) < 0.01 ? 1 : 0;
+  }
+  return 2 * rows * width >= std::ssize(values);
+}
+
+// Halves the values. Rows that sum to 1 may have to, so those are mirrored instead.
+void vary(Tensor& tensor) {
   std::vector<double> values(tensor.size());
   load_reals(tensor.dtype(), tensor.bytes().data(), tensor.size(), values.data());
-  for (double& value : values) value /= 2;
+  if (tensor.rank() == 2 && most_rows_sum_to_one(values, tensor.shape().back())) {
+    std::ranges::reverse(values);
+  } else {
+    for (double& value : values) value /= 2;
+  }
   store_reals(tensor.dtype(), tensor.mutable_bytes().data(), tensor.size(), values.data());
 }
 
@@ -36,7 +50,7 @@ Call another_batch(Call call, const Kernel& kernel, Random& random) {
   for (std::size_t index = 0; index < call.arguments.size(); ++index) {
     const Tensor* tensor = call.arguments[index].tensor();
     if (tensor == nullptr || !tensor->has_contents() || !is_float(tensor->dtype())) continue;
-    try_edit(call, kernel, 1, [&](Call& edited) { halve(*edited.arguments[index].tensor()); });
+    try_edit(call, kernel, 1, [&](Call& edited) { vary(*edited.arguments[index].tensor()); });
   }
   return call;
 }
