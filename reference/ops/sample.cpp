@@ -216,13 +216,8 @@ void draw_probs(Draw& draw, std::int64_t requests, std::int64_t size) {
 
 void draw(Draw& draw) {
   Random& random = draw.random();
-  const bool gives_rows = draw.include("filtered_probs", 3);
-  const std::int64_t size = draw.size("V", 1, gives_rows ? 2100 : 33000);
-  std::int64_t requests = draw.requests(70);
-  // One special value leaves its whole row unspecified, so a long row needs company to be judged.
-  if (gives_rows && size > 64 && !draw.production()) requests += 12;
-  draw.set_size("B", requests);
-  draw_probs(draw, requests, size);
+  const std::int64_t size = draw.size("V", 1, 33000);
+  draw_probs(draw, draw.requests(70), size);
 
   const bool usual = draw.production() || draw.chance("usual parameters", 6);
   draw.values("top_k", [&]() -> double {
@@ -255,16 +250,18 @@ void draw(Draw& draw) {
 }  // namespace
 
 Op sample_op() {
-  return {.schema = schema(),
-          .rejection = rejection,
-          .precondition = precondition,
-          .reference = reference,
-          .draw = draw,
-          .production = {
-              {"Llama-3, top-p", 128, {{"V", 128256}, {"top_p", 1}}},
-              {"Qwen3, all filters",
-               128,
-               {{"V", 151936}, {"top_k", 1}, {"top_p", 1}, {"min_p", 1}, {"filtered_probs", 1}}}}};
+  return {
+      .schema = schema(),
+      .rejection = rejection,
+      .precondition = precondition,
+      .reference = reference,
+      .draw = draw,
+      .production = {
+          {"Llama-3, top-p", 128, {{"V", 128256}, {"top_p", 1}}},
+          {"Qwen3, all filters", 128, {{"V", 151936}, {"top_k", 1}, {"top_p", 1}, {"min_p", 1}}},
+          {"Mixtral, top-k and its probabilities",
+           256,
+           {{"V", 32000}, {"top_k", 1}, {"filtered_probs", 1}}}}};
 }
 
 }  // namespace tightlane
