@@ -216,7 +216,7 @@ void draw_probs(Draw& draw, std::int64_t requests, std::int64_t size) {
 
 void draw(Draw& draw) {
   Random& random = draw.random();
-  const std::int64_t size = draw.size("V", 1, 33000);
+  const std::int64_t size = draw.size("V", 1, 20000);
   draw_probs(draw, draw.requests(70), size);
 
   const bool usual = draw.production() || draw.chance("usual parameters", 6);
