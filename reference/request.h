@@ -3,6 +3,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <any>
 
 #include "reference/fates.h"
 
@@ -96,6 +97,13 @@ class Request {
     return has(name) ? (*this)[name].real() : absent;
   }
 
+  // One fact that needs every request, found once for the call.
+  template <typename Fact>
+  const Fact& of_whole_call(Fact (*find)(const BoundCall&)) {
+    if (!fact_.has_value()) fact_ = find(bound_);
+    return std::any_cast<const Fact&>(fact_);
+  }
+
   const BoundCall& bound() const { return bound_; }
   const Call& call() const { return bound_.call(); }
   bool has(std::string_view name) const { return call().has(name); }
@@ -119,6 +127,7 @@ class Request {
   Ownership& ownership_;
   Fates* fates_;
   Lane lane_;
+  std::any fact_;
   Rounding accumulator_;
   Rounding intermediate_;
 };

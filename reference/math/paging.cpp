@@ -54,16 +54,16 @@ std::string broken_length(const BoundCall& bound, std::int64_t request, const Pa
   return fmt::format("seq_lens[{}] is {}, not from 0 to {}", request, list.length, room);
 }
 
-// How many slots of a page are live for any request.
-std::int64_t live_slots_of(const BoundCall& bound, std::int64_t page) {
+// For each page, how many of its slots are live for any request.
+std::vector<std::int64_t> live_slots(const BoundCall& bound) {
   const Tensor& entries = bound->tensor(entries_name(bound));
   const std::int64_t page_size = bound.size("S");
-  std::int64_t live = 0;
+  std::vector<std::int64_t> live(bound.size("P"));
   for (const Lane& lane : Batch(bound).lanes) {
     const PageList list = page_list(bound, lane.request, lane.tokens);
     for (std::int64_t entry = list.freed; entry < list.used; ++entry) {
-      if (entries.code(list.first_entry + entry) != page) continue;
-      live = std::max(live, std::min(list.length - entry * page_size, page_size));
+      std::int64_t& slots = live.at(entries.code(list.first_entry + entry));
+      slots = std::max(slots, std::min(list.length - entry * page_size, page_size));
     }
   }
   return live;
@@ -118,7 +118,7 @@ Pages::Pages(Request& request) : request_(request) {
   first_position_ = list.freed * page_size;
   slots_ = pages_.size() * page_size;
   if (pages_.size() > 0 && length_ % page_size != 0) {
-    slots_ -= page_size - live_slots_of(bound, pages_[pages_.size() - 1]);
+    slots_ -= page_size - request.of_whole_call(live_slots).at(pages_[pages_.size() - 1]);
   }
 }
 
