@@ -96,7 +96,7 @@ TIGHTLANE_DEVICE void for_each_token(const Chunk& chunk, Visit visit) {
   }
 }
 
-TIGHTLANE_DEVICE void add_products(Products& products, int token, const Factors& factors,
+TIGHTLANE_DEVICE void add_products(Products& products, int token, Factors factors,
                                    const Floats<kChannels>& vector) {
   products[2 * token] = add_dot(products[2 * token], vector, factors.k, kChannels);
   products[2 * token + 1] = add_dot(products[2 * token + 1], vector, factors.q, kChannels);
@@ -116,8 +116,7 @@ TIGHTLANE_DEVICE void share_tokens(const Chunk& chunk, int lanes, int key_size, 
 
 // Column `source` of both triangles. The key is decayed a token at a time: a ratio of cumulative
 // decays would overflow, and a difference of cumulative gates would cancel.
-TIGHTLANE_DEVICE void find_overlaps(const Chunk& chunk, const RowTile& group, int source,
-                                    bool stores) {
+TIGHTLANE_DEVICE void find_overlaps(Chunk chunk, RowTile group, int source, bool stores) {
   Products products = {};
   group.for_each_patch([&](auto& /*patch*/, int index, int /*count*/) {
     Floats<kChannels> key = chunk.at(source, index).k;
@@ -131,15 +130,15 @@ TIGHTLANE_DEVICE void find_overlaps(const Chunk& chunk, const RowTile& group, in
       add_products(products, token, later, key);
     });
   });
-  products = wave_sum(products, group.lanes);
+  const Products sums = wave_sum(Products(products), group.lanes);
   if (!stores) return;
   for_each_token(chunk, [&](int token) {
-    chunk.overlaps[token][source] = {products[2 * token], products[2 * token + 1]};
+    chunk.overlaps[token][source] = {sums[2 * token], sums[2 * token + 1]};
   });
 }
 
 // In place: q and k become D(-1, t) q and D(-1, t) k, and `decay` becomes D(t, e) k.
-TIGHTLANE_DEVICE void fold_decays(const Chunk& chunk) {
+TIGHTLANE_DEVICE void fold_decays(Chunk chunk) {
   for (int at = thread_in_block(); at < chunk.patches * kChannels; at += block_threads()) {
     const int index = at / kChannels;
     const int i = at % kChannels;
@@ -187,21 +186,20 @@ TIGHTLANE_DEVICE void prepare_chunk(const Params<Act>& params, const Chunk& chun
 
 // Takes the tile's row through a prepared chunk, and calls finish(token, output) for each token.
 template <class Finish>
-TIGHTLANE_DEVICE void run_chunk(const Chunk& chunk, const RowTile& tile, const Floats<kMaxChunk>& v,
-                                Finish finish) {
+TIGHTLANE_DEVICE void run_chunk(Chunk chunk, RowTile tile, Floats<kMaxChunk> v, Finish finish) {
   Products products = {};
   tile.for_each_patch([&](const RowPatch& patch, int index, int /*count*/) {
     const Floats<kChannels> row = patch[0];
     for_each_token(chunk,
                    [&](int token) { add_products(products, token, chunk.at(token, index), row); });
   });
-  products = wave_sum(products, tile.lanes);
+  const Products sums = wave_sum(Products(products), tile.lanes);
 
   // Forward substitution. Each lane of the row needs every d, so each solves for them.
   Floats<kMaxChunk> d = {};
   for_each_token(chunk, [&](int token) {
-    float recalled = products[2 * token];
-    float output = products[2 * token + 1];
+    float recalled = sums[2 * token];
+    float output = sums[2 * token + 1];
     TIGHTLANE_UNROLL
     for (int source = 0; source < kMaxChunk; ++source) {
       if (source >= token) break;

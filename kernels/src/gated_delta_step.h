@@ -215,34 +215,39 @@ struct StepResult {
 template <class Tile, int kRows>
 TIGHTLANE_DEVICE StepResult<kRows> step(Tile& tile, const Factors* factors, const Floats<kRows>& v,
                                         float beta) {
-  Floats<kRows> recalled = {};
-  tile.for_each_patch([&](Patch<kRows>& patch, int index, int count) {
+  // Local copies cost a GPU nothing, and spare the CPU executor a check of each element's access.
+  Floats<kRows> sums = {};
+  tile.for_each_patch([&](Patch<kRows>& held, int index, int count) {
     const Factors token = factors[index];
+    Patch<kRows> patch = held;
     TIGHTLANE_UNROLL
     for (int row = 0; row < kRows; ++row) {
       TIGHTLANE_UNROLL
       for (int i = 0; i < kChannels; ++i) patch[row][i] *= token.decay[i];
-      recalled[row] = add_dot(recalled[row], patch[row], token.k, count);
+      sums[row] = add_dot(sums[row], patch[row], token.k, count);
     }
+    held = patch;
   });
-  recalled = wave_sum(recalled, tile.lanes);
+  const Floats<kRows> recalled = wave_sum(sums, tile.lanes);
 
   Floats<kRows> correction;
   TIGHTLANE_UNROLL
   for (int row = 0; row < kRows; ++row) correction[row] = beta * (v[row] - recalled[row]);
 
-  Floats<kRows> output = {};
-  tile.for_each_patch([&](Patch<kRows>& patch, int index, int count) {
+  sums = {};
+  tile.for_each_patch([&](Patch<kRows>& held, int index, int count) {
     const Factors token = factors[index];
+    Patch<kRows> patch = held;
     TIGHTLANE_UNROLL
     for (int row = 0; row < kRows; ++row) {
       TIGHTLANE_UNROLL
       for (int i = 0; i < kChannels; ++i)
         patch[row][i] = gpu::fma(correction[row], token.k[i], patch[row][i]);
-      output[row] = add_dot(output[row], patch[row], token.q, count);
+      sums[row] = add_dot(sums[row], patch[row], token.q, count);
     }
+    held = patch;
   });
-  return {correction, wave_sum(output, tile.lanes)};
+  return {correction, wave_sum(sums, tile.lanes)};
 }
 
 // `rows` is the tile's first row in a pool of State.

@@ -9,6 +9,7 @@ namespace {
 using namespace gated_delta;
 
 constexpr int kMaxNormSize = 1024;
+constexpr int kMaxWindow = 16;
 
 template <class Act>
 struct Ring {
@@ -210,12 +211,11 @@ __global__ void __launch_bounds__(Tile::kMaxThreads)
 // Gives the head to one block, and adds room for its outputs.
 template <class Act>
 void make_room_for_norm(Params<Act>& params, LaunchShape& head) {
-  constexpr size_t kWantedBytes = 16 << 10;
   constexpr size_t kBlockBytes = 46 << 10;  // With static arrays, within every GPU's 48 KB.
   const size_t row_bytes = greatest<int64_t>(params.step.value_size, 1) * sizeof(float);
-  const size_t room = least(kWantedBytes, kBlockBytes - head.shared_bytes);
+  const size_t room = kBlockBytes - head.shared_bytes;
   params.norm.bands = static_cast<int>(head.blocks);
-  params.norm.window = static_cast<int>(least<size_t>(room / row_bytes, params.batch.tokens));
+  params.norm.window = static_cast<int>(least<size_t>(room / row_bytes, kMaxWindow));
   params.norm.held_offset = head.shared_bytes / sizeof(float);
   head.shared_bytes += params.norm.window * row_bytes;
   head.blocks = least<int64_t>(head.blocks, 1);

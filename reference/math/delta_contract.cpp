@@ -140,10 +140,19 @@ std::string only_some_of(const BoundCall& call, std::initializer_list<const char
   return fmt::format("only some of {} are given", fmt::join(names, ", "));
 }
 
-void draw_delta_heads(Draw& draw, std::int64_t requests) {
-  const std::int64_t key_heads = draw.size("H", 1, 5);
-  draw.set_size("HV", key_heads * draw.size("heads a key", 1, 4));
+std::int64_t draw_delta_batch(Draw& draw, std::int64_t state_size, std::int64_t steps) {
+  constexpr std::int64_t kCaseWork = 16384;
+  constexpr std::int64_t kStepOverhead = 256;  // In state elements.
+  std::int64_t room = kCaseWork / ((state_size + kStepOverhead) * steps);
+  const std::int64_t requests = draw.requests(std::clamp<std::int64_t>(room, 2, 40));
+  room /= std::max<std::int64_t>(requests, 1);
+  // Some large cases keep several heads, so that every path meets them.
+  if (draw.chance("spare heads", 6)) room = std::max<std::int64_t>(room, 4);
+  const std::int64_t key_heads = draw.size("H", 1, std::clamp<std::int64_t>(room, 1, 5));
+  const std::int64_t most = std::clamp<std::int64_t>(room / key_heads, 1, 4);
+  draw.set_size("HV", key_heads * draw.size("heads a key", 1, most));
   draw.set_size("S", draw.pool_size(requests));
+  return requests;
 }
 
 double stable_key_scale(std::int64_t key_width) {

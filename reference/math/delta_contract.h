@@ -15,8 +15,9 @@ std::string delta_step_rejection(const BoundCall& call);
 std::string delta_step_precondition(const BoundCall& call);
 std::string only_some_of(const BoundCall& call, std::initializer_list<const char*> names);
 
-// Draws H and HV, and a pool for `requests`.
-void draw_delta_heads(Draw& draw, std::int64_t requests);
+// Draws the number of requests, which it returns, then H, HV and S. They stay few where each head
+// has much to do: `steps` on a state of `state_size` elements.
+std::int64_t draw_delta_batch(Draw& draw, std::int64_t state_size, std::int64_t steps);
 // Draws the step's scalars and tensors, once every size is set.
 void draw_delta_step(Draw& draw, std::int64_t key_width);
 // A scale for keys without a norm, at which the step does not lengthen the state.

@@ -124,13 +124,12 @@ void draw_ring(Draw& draw, std::int64_t key_width, std::int64_t positions) {
 
 void draw(Draw& draw) {
   const std::int64_t key_width = draw.size("K", 1, 260);
-  draw.size("V", 1, 160);
-  const std::int64_t requests = draw.requests(40);
+  const std::int64_t state_size = key_width * draw.size("V", 1, 160);
   const bool has_ring = draw.include("write_pos");
   for (const char* name : kRing) draw.set_included(name, has_ring);
   if (!has_ring) draw.set_included("force_flush", false);
   const std::int64_t positions = has_ring ? draw.size("L", 1, 33) : 0;
-  draw_delta_heads(draw, requests);
+  draw_delta_batch(draw, state_size, 1 + positions / 2);
   draw_delta_step(draw, key_width);
   if (has_ring) draw_ring(draw, key_width, positions);
 }

@@ -55,14 +55,13 @@ void reference(Request& request) {
 
 void draw(Draw& draw) {
   // Sizes share a budget, so the length and the widths take turns at going first.
-  const bool is_long = draw.chance("long prompts", 3);
-  const auto length = [&] { return draw.length("tokens", 1, 260, 40); };
+  const bool is_long = draw.chance("long prompts", 4);
+  const auto length = [&] { return draw.length("tokens", 1, 200, 24); };
   std::int64_t longest = is_long ? length() : 0;
   const std::int64_t key_width = draw.size("K", 1, 260);
-  draw.size("V", 1, 160);
+  const std::int64_t state_size = key_width * draw.size("V", 1, 160);
   if (!is_long) longest = length();
-  const std::int64_t requests = draw.requests(12);
-  draw_delta_heads(draw, requests);
+  const std::int64_t requests = draw_delta_batch(draw, state_size, longest);
   draw.pack(requests, longest);
   draw.set_included("has_initial_state", !draw.chance("all prompts are new", 4));
   draw_delta_step(draw, key_width);

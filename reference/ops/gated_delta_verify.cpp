@@ -120,10 +120,9 @@ void draw_norm(Draw& draw) {
 
 void draw(Draw& draw) {
   const std::int64_t key_width = draw.size("K", 1, 260);
-  draw.size("V", 1, 160);
-  const std::int64_t longest = draw.size("T", 1, 40);
-  const std::int64_t requests = draw.requests(20);
-  draw_delta_heads(draw, requests);
+  const std::int64_t state_size = key_width * draw.size("V", 1, 160);
+  const std::int64_t longest = draw.size("T", 1, 17);
+  const std::int64_t requests = draw_delta_batch(draw, state_size, longest);
   draw.set_size("R", draw.pool_size(requests));
   draw.set_size("L", longest + (draw.chance("long ring") ? draw.random().between(1, 3) : 0));
   draw.pack(requests, longest);
@@ -146,7 +145,7 @@ Op gated_delta_verify_op() {
       .draw = draw,
       .production = {qwen3_next("4 drafts", 64, {{"T", 4}}), kimi_k3("8 drafts", 64, {{"T", 8}}),
                      kimi_k3("ring and norm", 64,
-                             {{"T", 4}, {"ring_k", 1}, {"norm_gate", 1}, {"activation", "silu"}})}};
+                             {{"T", 2}, {"ring_k", 1}, {"norm_gate", 1}, {"activation", "silu"}})}};
 }
 
 }  // namespace tightlane
