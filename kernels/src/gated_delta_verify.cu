@@ -174,8 +174,9 @@ TIGHTLANE_DEVICE void run_with_norm(const Params<Act>& params, Tile& tile, int64
 // Invariant: each element of `out` has one writer: its request, live or padded, or else a sweep.
 //            The state stays in float32 from its load to the request's last token.
 // Reason:    state rows do not depend on each other, so tiles share only a token's factors.
+//            Without a least number of blocks, nvcc gives the norm's loops 250 registers.
 template <class Act, class Tile, bool kNorm>
-__global__ void __launch_bounds__(Tile::kMaxThreads)
+__global__ void __launch_bounds__(Tile::kMaxThreads, kNorm ? 3 : 5)
     gated_delta_verify_by_tile(const Params<Act> params) {
   const StepParams<Act>& step = params.step;
   Tile tile = step.template tile<Tile>();

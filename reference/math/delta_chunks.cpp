@@ -38,6 +38,8 @@ void DeltaChunks::require_in_range(const Row& terms) {
 void DeltaChunks::start_chunk() {
   unsigned_ = head_.state().abs();
   undecayed_ = unsigned_.rowwise().sum().transpose();
+  require_in_range(unsigned_.colwise().maxCoeff());
+  key_lengths_ = 0;
   growth_ = Row::Ones(unsigned_.cols());
   most_growth_ = 1;
 }
@@ -106,10 +108,13 @@ Inexact DeltaChunks::step(DeltaToken token) {
   const Row q = token.scale * (token.q.value.abs() + token.q.error);
   for (Eigen::Index row = 0; row < d.size(); ++row) unsigned_.row(row) += d[row] * k;
   undecayed_ += d * (1 + k.sum());
+  key_lengths_ += length(k);
 
   const Row reach = unsigned_.matrix().rowwise().norm().transpose();
   const double spread = std::sqrt(static_cast<double>(k.size()));
-  const Row flushed = 2 * handed_on_.underflow * spread * most_growth_ * d;
+  // The chunk may end here, and what underflows in its last product has had all its decay.
+  const Row flushed =
+      2 * handed_on_.underflow * most_growth_ * (spread * undecayed_ + key_lengths_);
   head_.widen((d_error * length(k) + fine_.after(2) * reach + flushed).transpose());
   Inexact output = head_.output(token);
   const Row output_terms = times(unsigned_, q);

@@ -48,10 +48,11 @@ class DeltaChunks {
   Row gate_sum_;    // Of the gates' magnitudes.
   Row growth_;      // [K]: the largest product of decays that ends here.
   double most_growth_ = 1;
-  Table keys_;     // [s, K]: D(s, t) k_s
-  Table inverse_;  // [t, s]: T
-  Table y_error_;  // [t, V]
-  Table d_error_;  // [t, V]: |T| y_error
+  double key_lengths_ = 0;  // Their sum.
+  Table keys_;              // [s, K]: D(s, t) k_s
+  Table inverse_;           // [t, s]: T
+  Table y_error_;           // [t, V]
+  Table d_error_;           // [t, V]: |T| y_error
 };
 
 }  // namespace tightlane
