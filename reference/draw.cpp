@@ -44,9 +44,8 @@ Draw::Draw(const Contract& contract, const Declaration& kernel, Choices& choices
       budget_(aim.budget.value_or(pick(choices, kBudgets))),
       sizes_(contract.schema.axes.size()),
       decided_(contract.schema.parameters.size()) {
-  if (production() && std::ranges::count(kernel.dtypes, DType::kBFloat16) > 0) {
-    act_ = DType::kBFloat16;
-  }
+  const DType usual = pin("float32") != nullptr ? DType::kFloat32 : DType::kBFloat16;
+  if (production() && std::ranges::count(kernel.dtypes, usual) > 0) act_ = usual;
 }
 
 const Pin* Draw::pin(std::string_view name) const {
@@ -218,7 +217,9 @@ void Draw::pack(std::int64_t requests, std::int64_t longest) {
   set(offsets.name, Tensor::of(type_of(offsets), {requests + 1}, starts));
 }
 
-void Draw::distinct_entries(const Parameter& index) {
+void Draw::distinct_entries(std::string_view name) {
+  if (!include(name)) return;
+  const Parameter& index = *contract_.schema.parameter(name);
   std::int64_t pool = 1;
   for (const auto& axis : index.targets) pool *= sizes_[contract_.schema.axis_index(axis)];
   const bool skips_zero = index.role == Role::kSlots && is_padding(convention("pad_slot"), 0);
@@ -245,7 +246,7 @@ Call Draw::finish() && {
       } else if (parameter.direction == Direction::kOut) {
         tensor(name);
       } else if (parameter.role == Role::kIndex || parameter.role == Role::kSlots) {
-        distinct_entries(parameter);
+        distinct_entries(name);
       } else {
         // What a pool held before is rarely read, and then only as ordinary values.
         data(name, 1, parameter.direction == Direction::kInOut ? 1 : kAllFills);

@@ -57,6 +57,7 @@ class Draw {
   // These make a tensor at the sizes set so far. They do nothing for one that is not included.
   void data(std::string_view name, double scale = 1, int fills = kAllFills);
   void values(std::string_view name, const std::function<double()>& next);
+  void distinct_entries(std::string_view name);  // Of the pool that this index argument aims at.
   // Sets the offsets argument and the token axis, with up to `longest` rows a request.
   void pack(std::int64_t requests, std::int64_t longest);
 
@@ -66,7 +67,6 @@ class Draw {
  private:
   std::int64_t edge_size(std::string_view name, std::int64_t least, std::int64_t most);
   DType type_of(const Parameter& parameter);
-  void distinct_entries(const Parameter& index);
 
   const Contract& contract_;
   const Declaration& kernel_;

@@ -24,7 +24,8 @@ struct Pin {
   std::string text;
 };
 
-// A shape that a real model runs. Optional arguments that it does not pin are absent.
+// A shape that a real model runs. Optional arguments that it does not pin are absent, and `act` is
+// bfloat16 unless it pins "float32".
 struct Production {
   std::string name;
   std::int64_t requests;  // A full batch.
