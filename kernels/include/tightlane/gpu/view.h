@@ -63,6 +63,12 @@ auto with_act_type(DType dtype, Function function) {
   return function(float());
 }
 
+// The same for a copy, which needs only an integer of the dtype's width.
+template <class Function>
+auto with_bits_type(DType dtype, Function function) {
+  return dtype == DType::kFloat32 ? function(uint32_t()) : function(uint16_t());
+}
+
 // Rows of bf16, f16 or f32, told apart at run time. For small inputs this costs less than one more
 // template parameter, but each load completes before the next one starts.
 template <int kAxes>
