@@ -44,7 +44,7 @@ struct Portion {
 
   // The team that covers a row with one portion a thread, if `limit` allows.
   static int team_size(int64_t length, int limit) {
-    return team_size_for(gpu::ceil_div(length, kSize * kVectors), limit);
+    return team_size_for(gpu::ceil_div(length, int64_t{kSize} * kVectors), limit);
   }
 
   TIGHTLANE_DEVICE static Portion of(int64_t member, int team_size, int64_t begin, int64_t end) {
