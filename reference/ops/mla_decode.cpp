@@ -21,8 +21,8 @@ its length is (n - 1) * S + `kv_last_page_lens[b]`, or 0 if n is 0.
 **Ownership.** As `paged_attention`. Entries of `kv_indices` past the last request's are dead, and so
 is `kv_last_page_lens[b]` if n is 0.
 
-**Invalid input.** Both page forms, neither, or part of one. Dv is above D. A scale is not finite
-and above 0, or is not 1 for a tensor that is not e4m3fn.
+**Invalid input.** Both page forms, neither, or part of one. Dv is above D. `max_seqlen_q` is
+negative. A scale is not finite and above 0, or is not 1 for a tensor that is not e4m3fn.
 
 **Preconditions.** As `paged_attention`. `kv_indptr` starts at 0, never decreases and ends within N.
 A last page holds from 1 to S positions. No request has more than `max_seqlen_q` rows.)";
@@ -81,6 +81,7 @@ std::string rejection(const BoundCall& call) {
   if (call.size("Dv") > call.size("D")) {
     return fmt::format("out has {} channels, but q only {}", call.size("Dv"), call.size("D"));
   }
+  if (call->integer("max_seqlen_q") < 0) return "max_seqlen_q is negative";
   for (const std::string& broken :
        {broken_attention_scales(call, {"sm_scale"}), broken_descale(call, "q_scale", "q"),
         broken_descale(call, "kv_scale", "kv_cache")}) {
@@ -91,7 +92,6 @@ std::string rejection(const BoundCall& call) {
 
 std::string precondition(const BoundCall& call) {
   const std::int64_t most = call->integer("max_seqlen_q");
-  if (most < 0) return "max_seqlen_q is negative";
   const bool is_uniform = call.convention("lse_layout") == "BHQ" && call->has("lse");
   for (const Lane& lane : Batch(call).lanes) {
     if (lane.tokens > most || (is_uniform && lane.tokens != call.size("Q"))) {
