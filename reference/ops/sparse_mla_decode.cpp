@@ -241,9 +241,9 @@ void draw_cache(Draw& draw, std::int64_t slots, const Selection& landmarks) {
 // Every slot and head is hundreds of channels, so a case has few of each.
 void draw(Draw& draw) {
   Random& random = draw.random();
-  const bool has_many_heads = draw.chance("many heads", 24);
-  Context context = draw_context(draw, 96, 100);
-  if (!draw.production() && !context.is_long && (has_many_heads || !random.one_in(4))) {
+  const bool has_many_heads = draw.chance("many heads", 40);
+  Context context = draw_context(draw, 70, 128);
+  if (!draw.production() && !context.is_long && (has_many_heads || !random.one_in(6))) {
     context.length = random.one_in(32) ? 0 : (context.length - 1) % 9 + 1;
   }
   draw.set_size("K", context.length);
@@ -252,7 +252,8 @@ void draw(Draw& draw) {
   } else {
     draw.size("H", 1, draw.chance("a tile of heads", 8) ? 17 : 3);
   }
-  const std::int64_t tokens = draw.requests(has_many_heads || context.length > 9 ? 2 : 5);
+  const bool is_light = !has_many_heads && context.length <= 9;
+  const std::int64_t tokens = draw.requests(is_light && draw.chance("more tokens", 4) ? 5 : 2);
   if (draw.convention("lse_layout") == "BHQ") {
     const std::int64_t rows = std::gcd(tokens, random.between(1, 4));
     set_lse_shape(draw, tokens / rows, rows);
