@@ -86,13 +86,18 @@ struct Chunk {
   }
 };
 
-// Loops to the constant, so that arrays indexed by the token stay in registers.
+// Loops to the constant, so that arrays indexed by the token stay in registers. A whole chunk has
+// no branch between its tokens, so their loads overlap.
 template <class Visit>
 TIGHTLANE_DEVICE void for_each_token(const Chunk& chunk, Visit visit) {
+  if (chunk.tokens == kMaxChunk) {
+    TIGHTLANE_UNROLL
+    for (int token = 0; token < kMaxChunk; ++token) visit(token);
+    return;
+  }
   TIGHTLANE_UNROLL
   for (int token = 0; token < kMaxChunk; ++token) {
-    if (token >= chunk.tokens) break;
-    visit(token);
+    if (token < chunk.tokens) visit(token);
   }
 }
 
@@ -202,10 +207,11 @@ TIGHTLANE_DEVICE void run_chunk(Chunk chunk, RowTile tile, Floats<kMaxChunk> v, 
     float output = sums[2 * token + 1];
     TIGHTLANE_UNROLL
     for (int source = 0; source < kMaxChunk; ++source) {
-      if (source >= token) break;
-      const Overlap overlap = chunk.overlaps[token][source];
-      recalled = gpu::fma(overlap.key, d[source], recalled);
-      output = gpu::fma(overlap.query, d[source], output);
+      if (source < token) {
+        const Overlap overlap = chunk.overlaps[token][source];
+        recalled = gpu::fma(overlap.key, d[source], recalled);
+        output = gpu::fma(overlap.query, d[source], output);
+      }
     }
     d[token] = chunk.betas[token] * (v[token] - recalled);
     finish(token, gpu::fma(chunk.overlaps[token][token].query, d[token], output));
