@@ -61,7 +61,8 @@ void draw(Draw& draw) {
   const std::int64_t key_width = draw.size("K", 1, 260);
   const std::int64_t state_size = key_width * draw.size("V", 1, 160);
   if (!is_long) longest = length();
-  const std::int64_t requests = draw_delta_batch(draw, state_size, longest);
+  // A NaN takes a whole head out of judgement, so a case needs others beside it.
+  const std::int64_t requests = draw_delta_batch(draw, state_size, 1 + longest / 4);
   draw.pack(requests, longest);
   draw.set_included("has_initial_state", !draw.chance("all prompts are new", 4));
   draw_delta_step(draw, key_width);
