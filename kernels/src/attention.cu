@@ -202,7 +202,7 @@ TIGHTLANE_DEVICE void multiply_queries_by_keys(const Params<Act>& params, Shared
 // Turns shared.products into shared.weights and shared.rescale.
 template <class Act>
 TIGHTLANE_DEVICE void weigh_keys(const Params<Act>& params, Shared<Act>& shared,
-                                 OnlineSoftmax& softmax, int64_t first_position) {
+                                 OnlineSoftmax<Act>& softmax, int64_t first_position) {
   const int row = thread_in_block() / kRowThreads;
   const int first_key = thread_in_block() % kRowThreads * kThreadKeys;
   const KeyRange visible = shared.rows[row].visible;
@@ -315,7 +315,7 @@ __global__ void __launch_bounds__(kAttentionThreads) attend_by_tile(const Params
   if (thread < kTileRows) locate_row(params, shared, thread);
 
   const KeyRange range = shared.work.keys;
-  OnlineSoftmax softmax(weight_gain<Act>(range.size()));
+  OnlineSoftmax<Act> softmax;
   Sums<kSlab> sums = {};
   for (int64_t first = range.begin; first < range.end; first += kTileKeys) {
     const int keys = count_before(range.end, first, kTileKeys);

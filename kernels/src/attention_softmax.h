@@ -12,16 +12,6 @@ namespace tightlane::kernels {
 inline constexpr int kRowThreads = kAttentionThreads / kTileRows;
 inline constexpr int kThreadKeys = kTileKeys / kRowThreads;
 
-// A power of two that multiplies every weight before it is rounded to Act. It keeps small weights
-// from underflow in f16, and in the wider types the sum of `keys` weighted values from overflow.
-template <class Act>
-TIGHTLANE_DEVICE float weight_gain(int64_t keys) {
-  if (std::is_same_v<Act, gpu::Float16>) return 0x1p15f;
-  float gain = 1.0f;
-  for (int64_t covered = 1; covered < keys; covered *= 2) gain *= 0.5f;
-  return gain;
-}
-
 struct RowTotal {
   bool is_empty;
   float normaliser;  // Turns the sum of weighted values into their mean.
@@ -29,10 +19,9 @@ struct RowTotal {
 };
 
 // Every thread of a wave must make the same calls.
+template <class Act>
 class OnlineSoftmax {
  public:
-  TIGHTLANE_DEVICE explicit OnlineSoftmax(float gain) : gain_(gain) {}
-
   // Turns this thread's scores, -inf where hidden, into weights. Gives the factor that brings
   // earlier weights to the same scale.
   TIGHTLANE_DEVICE float advance(gpu::Floats<kThreadKeys>& scores) {
@@ -49,7 +38,7 @@ class OnlineSoftmax {
     for (int i = 0; i < kThreadKeys; ++i) {
       const float share = scores[i] == -gpu::kInfinity ? 0.0f : weight(scores[i]);
       sum += share;
-      scores[i] = share * gain_;
+      scores[i] = share * kGain;
     }
     sum_ = sum;
     return rescale;
@@ -62,11 +51,13 @@ class OnlineSoftmax {
     const float max = gpu::max_ignoring_nan(max_, sink);
     const SoftmaxWeight weight(max, Temperature(1.0f));
     const float total = gpu::fma(sum, weight(max_), weight(sink));
-    return {false, gpu::divide(weight(max_), total * gain_), max + gpu::log(total)};
+    return {false, gpu::divide(weight(max_), total * kGain), max + gpu::log(total)};
   }
 
  private:
-  float gain_;
+  // Multiplies every weight, so that small ones do not underflow when they are rounded to f16.
+  static constexpr float kGain = std::is_same_v<Act, gpu::Float16> ? 0x1p15f : 1.0f;
+
   float max_ = -gpu::kInfinity;
   float sum_ = 0.0f;  // Of this thread's keys.
 };

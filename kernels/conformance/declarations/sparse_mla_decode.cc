@@ -18,6 +18,7 @@ SparseMlaDecodeArgs bind(Arguments& in) {
 
 const bool kDeclared = declare_with_workspace<bind, sparse_mla_decode>(
     "sparse_mla_decode", TIGHTLANE_DECLARATION_ROUNDING_TO_ACT(R"(
+    "dtypes": ["bfloat16", "float32"],
     "arguments": ["q", "kv_cache", "indices", "sm_scale", "out", "lse", "workspace"])"));
 
 }  // namespace
