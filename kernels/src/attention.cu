@@ -151,7 +151,7 @@ TIGHTLANE_DEVICE void locate_key(const Params<Act>& params, Shared<Act>& shared,
   const int32_t* table = params.table.row(shared.work.request.index);
   int64_t page = -1;
   int64_t offset = 0;
-  if (params.plan.seq_lens != nullptr) {
+  if (params.plan.query_start_loc != nullptr) {
     const Division place = params.page_size.divide(position);
     page = table[place.quotient];
     offset = place.remainder;

@@ -86,7 +86,7 @@ struct AttentionPlan {
   }
 
   int64_t items() const {
-    return whole_tiles(tokens) + requests * spare_items + (seq_lens ? 1 : 0);
+    return whole_tiles(tokens) + requests * spare_items + (query_start_loc ? 1 : 0);
   }
 
   TIGHTLANE_HOST_DEVICE int64_t tiles(int64_t queries) const {
