@@ -62,7 +62,7 @@ void draw(Draw& draw) {
   const std::int64_t state_size = key_width * draw.size("V", 1, 160);
   if (!is_long) longest = length();
   // A NaN takes a whole head out of judgement, so a case needs others beside it.
-  const std::int64_t requests = draw_delta_batch(draw, state_size, 1 + longest / 4);
+  const std::int64_t requests = draw_delta_batch(draw, state_size, 1 + longest / 32);
   draw.pack(requests, longest);
   draw.set_included("has_initial_state", !draw.chance("all prompts are new", 4));
   draw_delta_step(draw, key_width);
