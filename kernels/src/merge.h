@@ -39,12 +39,11 @@ struct Part {
 // Merges the parts that part_at(n) gives, in order, and writes this thread's columns of `out`.
 // `lse` may be null. A part whose lse is -inf is skipped, since a weight of zero would keep its
 // NaN. The running result is a mean rather than a sum, so it cannot overflow.
-template <int kSize, class PartAt, class Out>
+template <int kSize, int kPartsPerPass = 2, class PartAt, class Out>
 TIGHTLANE_DEVICE void merge_parts(int64_t parts, PartAt part_at, MergeColumns<kSize> columns,
                                   Out* out, float* lse) {
   using namespace gpu;
   constexpr int kVectors = MergeColumns<kSize>::kVectors;
-  constexpr int kPartsPerPass = 2;
   Array<Floats<kSize>, kVectors> mean = {};
   float max = -kInfinity;
   float total = 0.0f;

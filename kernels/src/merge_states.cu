@@ -11,6 +11,8 @@ namespace {
 using namespace gpu;
 
 constexpr int kThreads = 128;
+// Many parts come with few rows, so each thread must keep more loads in flight.
+constexpr int kManyParts = 16;
 
 template <class Act>
 struct Params {
@@ -28,7 +30,7 @@ struct Params {
 // Split:     a thread takes two vectors of one row, and walks the parts in order.
 // Invariant: every thread of a row derives the same weights from the same few numbers.
 // Reason:    that costs less than sharing them, and leaves no barrier between the loads.
-template <class Act>
+template <class Act, int kPartsPerPass>
 __global__ void __launch_bounds__(kThreads) merge_states_by_vector(const Params<Act> params) {
   const Division row = params.row_threads.divide(thread_in_grid());
   const Division place = params.heads.divide(row.quotient);
@@ -40,7 +42,7 @@ __global__ void __launch_bounds__(kThreads) merge_states_by_vector(const Params<
     return Part<Act>{params.part_out.row(part, token, head),
                      params.part_lse.row(part, token) + head};
   };
-  merge_parts<kVectorSize<Act>>(
+  merge_parts<kVectorSize<Act>, kPartsPerPass>(
       params.parts, part_at, {row.remainder, params.row_threads, params.width},
       params.out.row(token, head), params.lse.data ? params.lse.row(token) + head : nullptr);
 }
@@ -71,7 +73,9 @@ Status launch_for(const MergeStatesArgs& args, Stream stream) {
       .row_threads = MergeColumns<kVectorSize<Act>>::threads_per_row(width),
   };
   const int64_t threads = params.tokens * params.heads.value() * params.row_threads.value();
-  return launch(merge_states_by_vector<Act>, thread_per_item(threads, kThreads), stream, params);
+  const auto kernel =
+      params.parts < kManyParts ? merge_states_by_vector<Act, 2> : merge_states_by_vector<Act, 8>;
+  return launch(kernel, thread_per_item(threads, kThreads), stream, params);
 }
 
 }  // namespace
