@@ -10,6 +10,18 @@ namespace {
 
 constexpr std::int64_t kMostRepeatedBytes = 1024;  // Of one request.
 
+// Its copies share these, so they add work but no memory.
+std::int64_t bytes_read_from_pools(const BoundCall& bound, const Lane& lane) {
+  std::int64_t bytes = 0;
+  for (const Span& read : run_reference(bound).reads) {
+    const Argument& argument = bound->arguments[read.argument];
+    const Parameter& parameter = *bound.schema().parameter(argument.name);
+    if (read.request == lane.request && bound.schema().position_of(parameter, AxisRole::kPool) >= 0)
+      bytes += read.count * argument.tensor()->element_bytes();
+  }
+  return bytes;
+}
+
 bool most_rows_sum_to_one(const std::vector<double>& values, std::int64_t width) {
   std::int64_t rows = 0;
   for (auto row = values.begin(); row != values.end(); row += width) {
@@ -64,9 +76,9 @@ bool repeat_a_request(Case& twisted, const Kernel& kernel, std::int64_t count, R
                 [&](const Lane& lane) { return lane.padded || (has_tokens && lane.tokens == 0); });
   if (!kernel.schema().has_requests() || live.empty()) return false;
   const Lane& lane = live[random.below(std::ssize(live))];
-  if (repeated(bound, lane, 2).placed_bytes() - repeated(bound, lane, 1).placed_bytes() >
-      kMostRepeatedBytes)
-    return false;
+  const std::int64_t own_bytes =
+      repeated(bound, lane, 2).placed_bytes() - repeated(bound, lane, 1).placed_bytes();
+  if (own_bytes + bytes_read_from_pools(bound, lane) > kMostRepeatedBytes) return false;
   if (!try_edit(step.call, kernel, 1, [&](Call& call) { call = repeated(bound, lane, count); }))
     return false;
   twisted.steps.push_back(std::move(step));
