@@ -92,7 +92,8 @@ class PagingDraw {
     std::int64_t width = 0;
     for (const Sequence& sequence : sequences_) width = std::max(width, std::ssize(sequence.pages));
     // An engine's table has room for the longest request that it could ever serve.
-    width += draw_.chance("wide table", 32) ? 2048 / page_size_ : random_.pick({0, 0, 1, 3});
+    const bool is_wide = shape_.context.length > 2 && draw_.chance("wide table", 32);
+    width += is_wide ? 2048 / page_size_ : random_.pick({0, 0, 1, page_size_ <= 16 ? 3 : 0});
     Selection entries;
     Selection lengths;
     for (const Sequence& sequence : sequences_) {
@@ -166,6 +167,11 @@ Selection draw_paging(Draw& draw, std::string_view offsets, const PagedShape& sh
     paging.set_block_table();
   }
   return paging.landmarks();
+}
+
+std::int64_t draw_paged_requests(Draw& draw, bool are_heavy) {
+  if (are_heavy) return draw.requests(2);
+  return draw.requests(draw.chance("many requests", 8) ? 40 : 3);
 }
 
 void draw_paged_types(Draw& draw, std::string_view cache) {

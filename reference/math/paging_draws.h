@@ -16,6 +16,9 @@ struct PagedShape {
 // pool. Returns the slots of positions that a kernel is likely to drop, double or let through.
 Selection draw_paging(Draw& draw, std::string_view offsets, const PagedShape& shape);
 
+// Few, as a rule: however small a request is, it takes blocks of its own.
+std::int64_t draw_paged_requests(Draw& draw, bool are_heavy);
+
 // Sets the dtypes of `q` and of a cache.
 void draw_paged_types(Draw& draw, std::string_view cache);
 

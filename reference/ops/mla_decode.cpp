@@ -128,7 +128,7 @@ bool draw_csr_form(Draw& draw) {
 
 void draw(Draw& draw) {
   // Most kernels take only the models' widths.
-  const bool has_model_widths = draw.production() || draw.chance("model widths", 16);
+  const bool has_model_widths = draw.production() || draw.chance("model widths", 24);
   const Context context = draw_context(draw, 80, has_model_widths ? 32 : 24);
   const bool is_heavy = has_model_widths || context.is_long;
   const std::int64_t width = has_model_widths ? 576 : draw.size("D", 1, 140);
@@ -137,7 +137,7 @@ void draw(Draw& draw) {
   draw.set_size("Dv", width - rotary);
   draw.size("H", 1, is_heavy ? 17 : 130);
   const std::int64_t rows = draw.size("rows", 1, is_heavy ? 4 : 9);
-  const std::int64_t requests = draw.requests(is_heavy ? 3 : 40);
+  const std::int64_t requests = draw_paged_requests(draw, is_heavy);
   const Selection landmarks = draw_paging(
       draw, "qo_indptr",
       {.context = context, .requests = requests, .rows = rows, .is_csr = draw_csr_form(draw)});

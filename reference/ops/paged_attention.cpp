@@ -157,8 +157,8 @@ void draw(Draw& draw) {
   if (!is_wide) width = draw.size("D", 1, 256);
   draw.set_size("Dv", draw.chance("unequal widths", 3) ? draw.size("Dv", 1, 256) : width);
   const std::int64_t group = draw.size("group", 1, 17);
-  draw.set_size("H", group * draw.size("Hkv", 1, context.is_long ? 2 : 5));
-  const std::int64_t requests = draw.requests(context.is_long ? 3 : 40);
+  draw.set_size("H", group * draw.size("Hkv", 1, context.is_long ? 2 : 3));
+  const std::int64_t requests = draw_paged_requests(draw, context.is_long);
   const Selection landmarks = draw_paging(
       draw, "query_start_loc", {context, requests, rows, draw_window(draw, context.length)});
 
