@@ -15,7 +15,7 @@ Status SideStream::join_into(Stream caller) {
 #if defined(TIGHTLANE_CPU_WAVE_SIZE)
 
 // Any address names a stream of the executor, which needs no event.
-SideStream::SideStream() : stream_(&event_) {}
+SideStream::SideStream() : stream_(static_cast<void*>(&event_)) {}
 SideStream::~SideStream() = default;
 
 Status SideStream::order(Stream waiting, Stream awaited) {

@@ -52,7 +52,7 @@ Status copy_pool(const Tensor& host, const Tensor& pool, const Loads& loads, Str
 
 Status enqueue(const SlotLoadArgs& args, const Loads& loads, Stream stream) {
   Status status = copy_pool(args.host_state, args.state, loads, stream);
-  if (status.ok() && args.conv_state) {
+  if (status.ok() && args.host_conv_state && args.conv_state) {
     status = copy_pool(*args.host_conv_state, *args.conv_state, loads, stream);
   }
   if (status.ok() && args.write_pos) {

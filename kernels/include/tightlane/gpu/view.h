@@ -66,7 +66,8 @@ auto with_act_type(DType dtype, Function function) {
 // The same for a copy, which needs only an integer of the dtype's width.
 template <class Function>
 auto with_bits_type(DType dtype, Function function) {
-  return dtype == DType::kFloat32 ? function(uint32_t()) : function(uint16_t());
+  if (dtype == DType::kFloat32) return function(uint32_t());
+  return function(uint16_t());
 }
 
 // Rows of bf16, f16 or f32, told apart at run time. For small inputs this costs less than one more
