@@ -199,12 +199,23 @@ TIGHTLANE_DEVICE void multiply_queries_by_keys(const Params<Act>& params, Shared
   __syncthreads();
 }
 
+// A decode step often has few rows, and then some waves have no softmax to compute.
+TIGHTLANE_DEVICE bool wave_has_rows(int rows) {
+  return thread_in_block() / kWaveSize * (kTileRows / kAttentionWaves) < rows;
+}
+
 // Turns shared.products into shared.weights and shared.rescale.
 template <class Act>
 TIGHTLANE_DEVICE void weigh_keys(const Params<Act>& params, Shared<Act>& shared,
                                  OnlineSoftmax<Act>& softmax, int64_t first_position) {
   const int row = thread_in_block() / kRowThreads;
   const int first_key = thread_in_block() % kRowThreads * kThreadKeys;
+  Act* weights = shared.weights.matrix().at(row, first_key);
+  if (!wave_has_rows(shared.work.rows)) {
+    store_aligned(weights, Vector<Act, kThreadKeys>{});
+    if (first_key == 0) shared.rescale[row] = 0.0f;
+    return;
+  }
   const KeyRange visible = shared.rows[row].visible;
   const int begin = count_before(visible.begin, first_position + first_key, kThreadKeys);
   const int end = count_before(visible.end, first_position + first_key, kThreadKeys);
@@ -225,7 +236,7 @@ TIGHTLANE_DEVICE void weigh_keys(const Params<Act>& params, Shared<Act>& shared,
     }
   }
   const float rescale = softmax.advance(scores);
-  store_aligned(shared.weights.matrix().at(row, first_key), from_floats<Act>(scores));
+  store_aligned(weights, from_floats<Act>(scores));
   if (first_key == 0) shared.rescale[row] = rescale;
 }
 
@@ -328,11 +339,13 @@ __global__ void __launch_bounds__(kAttentionThreads) attend_by_tile(const Params
   }
   if (range.size() == 0) __syncthreads();  // For the rows; the loop has had no barrier.
 
-  const int row = thread / kRowThreads;
-  const RowTotal total = softmax.finish(shared.rows[row].sink);
-  if (thread % kRowThreads == 0) {
-    shared.totals[row] = total;
-    if (shared.rows[row].lse != nullptr) *shared.rows[row].lse = total.lse;
+  if (wave_has_rows(shared.work.rows)) {
+    const int row = thread / kRowThreads;
+    const RowTotal total = softmax.finish(shared.rows[row].sink);
+    if (thread % kRowThreads == 0) {
+      shared.totals[row] = total;
+      if (shared.rows[row].lse != nullptr) *shared.rows[row].lse = total.lse;
+    }
   }
   __syncthreads();
   if (shared.work.splits == 1) {

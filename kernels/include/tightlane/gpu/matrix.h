@@ -20,11 +20,11 @@ struct Fragment {
 
   Array<Floats<kColumns>, kRows> values;
 
-  TIGHTLANE_DEVICE static int row(int r, int lane = lane_in_wave()) {
+  TIGHTLANE_DEVICE static constexpr int row(int r, int lane = lane_in_wave()) {
     return kWaveSize == 32 ? lane / 4 + 8 * r : lane % 16;
   }
 
-  TIGHTLANE_DEVICE static int column(int c, int lane = lane_in_wave()) {
+  TIGHTLANE_DEVICE static constexpr int column(int c, int lane = lane_in_wave()) {
     return kWaveSize == 32 ? lane % 4 * 2 + c / 2 * 8 + c % 2 : lane / 16 * 4 + c;
   }
 };
@@ -94,13 +94,17 @@ class WaveOperands {
   __attribute__((no_sanitize("thread", "coverage"), noinline)) void add_product(Fragment& sum,
                                                                                 int depth) const {
     using Four __attribute__((vector_size(16))) = float;
-    const int lane = lane_in_wave();
+    constexpr int kSecondPair = Fragment::column(2, 0);
+    constexpr int kRowStep = Fragment::row(1, 0);
+    const int first_row = Fragment::row(0);
+    const int first_column = Fragment::column(0);
     Four sums[Fragment::kRows];
     __builtin_memcpy(sums, &sum, sizeof(sum));
     for (int k = 0; k < depth; ++k) {
-      const float* row = right_[k] + Fragment::column(0, lane);
-      const Four right = {row[0], row[1], row[Fragment::column(2, 0)], row[Fragment::column(3, 0)]};
-      for (int r = 0; r < Fragment::kRows; ++r) sums[r] += left_[Fragment::row(r, lane)][k] * right;
+      const float* row = right_[k] + first_column;
+      const Four right = {row[0], row[1], row[kSecondPair], row[kSecondPair + 1]};
+      for (int r = 0; r < Fragment::kRows; ++r)
+        sums[r] += left_[first_row + r * kRowStep][k] * right;
     }
     __builtin_memcpy(&sum, sums, sizeof(sum));
   }
