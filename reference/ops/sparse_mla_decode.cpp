@@ -160,6 +160,7 @@ void reference(Request& token) {
   }
   if ((keys.error == 0).all()) keys.error = {};
   std::vector<QueryRow> rows;
+  rows.reserve(token.size("H"));
   for (std::int64_t head = 0; head < token.size("H"); ++head) rows.push_back({0, head, 0, count});
   expect_attention(token, latent_context(std::move(keys), kLatent), rows,
                    {.scale = token.call().real("sm_scale")});
