@@ -1,7 +1,8 @@
 find_package(CLI11 REQUIRED)
 
 add_executable(tightlane
-  bench.cpp judging.cpp list.cpp main.cpp options.cpp progress_line.cpp selection.cpp
+  bench.cpp judging.cpp list.cpp main.cpp options.cpp plan.cpp progress_line.cpp
+  selection.cpp
   stored_finding.cpp)
 target_link_libraries(tightlane PRIVATE tightlane_fuzz tightlane_reports CLI11::CLI11)
 set_source_files_properties(options.cpp PROPERTIES

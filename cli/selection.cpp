@@ -29,6 +29,10 @@ void keep_matching(std::vector<T>& items, const std::vector<std::string>& globs,
   });
 }
 
+std::filesystem::path in_tree_module(const std::string& device) {
+  return home_directory() / device / "kernels.so";
+}
+
 std::vector<Module> modules_for(const std::string& device, const Options& options) {
   if (!options.defects.empty()) {
     if (!options.sources.empty())
@@ -38,7 +42,7 @@ std::vector<Module> modules_for(const std::string& device, const Options& option
                   [](const Module& module) { return module.defect; });
     return modules;
   }
-  if (options.sources.empty()) return {{home_directory() / device / "kernels.so"}};
+  if (options.sources.empty()) return {{in_tree_module(device)}};
   std::vector<Module> modules;
   for (const std::filesystem::path& source : options.sources) {
     if (!exists(source)) throw Error("the source {} does not exist", source.string());
@@ -52,8 +56,11 @@ std::vector<Module> modules_for(const std::string& device, const Options& option
 }
 
 std::unique_ptr<Worker> worker_for(const std::string& device, const Options& options) {
-  return std::make_unique<Worker>(Target{device, modules_for(device, options),
-                                         std::chrono::duration<double>(options.timeout_seconds)});
+  std::vector<Module> modules = modules_for(device, options);
+  if (!options.defects.empty() || !options.sources.empty())
+    modules.push_back({.path = in_tree_module(device), .is_partner = true});
+  return std::make_unique<Worker>(
+      Target{device, modules, std::chrono::duration<double>(options.timeout_seconds)});
 }
 
 }  // namespace
@@ -83,6 +90,7 @@ std::unique_ptr<Worker> start_worker(const Options& options) {
 
 std::vector<Kernel> select_kernels(Worker& worker, const Options& options) {
   std::vector<Kernel> kernels = worker.kernels();
+  std::erase_if(kernels, [](const Kernel& kernel) { return kernel.module.is_partner; });
   keep_matching(kernels, options.ops, "op",
                 [](const Kernel& kernel) { return kernel.schema().name; });
   keep_matching(kernels, options.kernels, "kernel",

@@ -11,6 +11,7 @@ namespace tightlane {
 struct Precision {
   DType accumulator = DType::kFloat32;
   std::optional<DType> intermediate;  // By default, values between operations round to `act`.
+  double slack = 1;  // Multiplies every rounding, for a result that passes through several calls.
 };
 
 enum class Zeroed : std::uint8_t { kNever, kOnce, kEachCall };

@@ -160,7 +160,8 @@ class Campaign {
       bytes += more;
       steps += trial.drawn.steps.size();
       batch.push_back(std::move(trial.drawn));
-      if ((driver.is_guided() || bytes > kBatchBytes) && !flush()) return records;
+      const bool runs_alone = driver.is_guided() || entrant.kernel->scenario != nullptr;
+      if ((runs_alone || bytes > kBatchBytes) && !flush()) return records;
     }
     if (!batch.empty()) flush();
     return records;

@@ -36,7 +36,7 @@ bool Ledger::enter(const Record& record) {
       const bool never_ran =
           verdict.mismatch && verdict.mismatch->symptom == Symptom::kLacksArguments;
       const bool judged_nothing = check.name == "values" && verdict.accuracy.judged == 0;
-      if (never_ran) continue;
+      if (never_ran || check.is_scenario != (kernel_.scenario != nullptr)) continue;
       check_cases_.at(index) +=
           (check.twist != nullptr ? record.twists[index] : !judged_nothing) ? 1 : 0;
     }
@@ -76,12 +76,16 @@ KernelResult Ledger::result() const {
   result.worst_error_over_bound = accuracy_.worst_error_over_bound;
   for (std::size_t index = 0; index < all_checks().size(); ++index) {
     const Check& check = *all_checks()[index];
+    if (kernel_.scenario != nullptr && check.name != kernel_.scenario->check) continue;
     CheckTally& tally = result.checks.emplace_back(
         CheckTally{std::string(check.name), counts ? check_cases_.at(index) : 0});
     if (failed_checks_.contains(tally.check)) tally.cases = std::max<std::int64_t>(tally.cases, 1);
     if (tally.cases > 0) continue;
     tally.not_run_because = check.obstacle_for(kernel_);
-    if (tally.not_run_because.empty()) {
+    if (tally.not_run_because.empty() && wanted_[index] && check.is_scenario &&
+        kernel_.scenario == nullptr) {
+      tally.not_run_because = kNoScenario;
+    } else if (tally.not_run_because.empty()) {
       tally.not_run_because =
           wanted_[index] ? "no case of this run was judged for it" : "it was not asked for";
     }

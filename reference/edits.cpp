@@ -100,6 +100,15 @@ Tensor select(const Tensor& tensor, int axis, const Selection& kept) {
   return result;
 }
 
+void assign(Tensor& tensor, int axis, std::int64_t position, const Tensor& part) {
+  const std::int64_t block =
+      product(std::span(tensor.shape()).subspan(axis + 1)) * tensor.element_bytes();
+  for (std::int64_t outer = 0; outer * block < std::ssize(part.bytes()); ++outer) {
+    std::memcpy(&tensor.mutable_bytes()[(outer * tensor.shape()[axis] + position) * block],
+                &part.bytes()[outer * block], block);
+  }
+}
+
 Call select(const BoundCall& bound, const Axis& axis, const Selection& kept) {
   Call call = bound.call();
   for (Argument& argument : call.arguments) {

@@ -15,6 +15,9 @@ Selection positions(std::int64_t begin, std::int64_t end);
 // Positions that the tensor lacks are skipped.
 Tensor select(const Tensor& tensor, int axis, const Selection& kept);
 
+// The reverse, for one position: `part` has the elements of the tensor without that axis.
+void assign(Tensor& tensor, int axis, std::int64_t position, const Tensor& part);
+
 // In every tensor that has the axis. It also works on a call whose shapes disagree.
 Call select(const BoundCall& bound, const Axis& axis, const Selection& kept);
 

@@ -8,11 +8,11 @@
 namespace tightlane {
 namespace {
 
-Rounding rounding_of(DType dtype) {
+Rounding rounding_of(DType dtype, double slack) {
   const Format& format = format_of(dtype);
   // Half precision keeps its denormals on every GPU; the other two may be flushed.
-  return {.relative = power_of_two(-format.fraction_bits - 1),
-          .underflow = dtype == DType::kFloat16 ? 0x1p-25 : 0x1p-126,
+  return {.relative = slack * power_of_two(-format.fraction_bits - 1),
+          .underflow = slack * (dtype == DType::kFloat16 ? 0x1p-25 : 0x1p-126),
           .largest = format.largest};
 }
 
@@ -194,10 +194,11 @@ Request::Request(const BoundCall& bound, Ownership& ownership, Fates* fates)
     : bound_(bound),
       ownership_(ownership),
       fates_(fates),
-      accumulator_(rounding_of(bound.contract().precision.accumulator)),
-      intermediate_(
-          coarser(accumulator_,
-                  rounding_of(bound.contract().precision.intermediate.value_or(bound.act())))) {}
+      accumulator_(
+          rounding_of(bound.contract().precision.accumulator, bound.contract().precision.slack)),
+      intermediate_(coarser(
+          accumulator_, rounding_of(bound.contract().precision.intermediate.value_or(bound.act()),
+                                    bound.contract().precision.slack))) {}
 
 Part Request::operator[](std::string_view name) { return Part(*this, call().index_of(name)).own(); }
 

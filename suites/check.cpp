@@ -8,10 +8,10 @@
 namespace tightlane {
 namespace {
 
-constexpr std::array kChecks{&kSignature, &kValues,       &kFootprint, &kSpecials,
-                             &kPadding,   &kPoison,       &kIsolation, &kRepeat,
-                             &kLayout,    &kWorkspace,    &kReplay,    &kStream,
-                             &kFar,       &kDistribution, &kReject,    &kCrash};
+constexpr std::array kChecks{&kSignature, &kValues,    &kFootprint, &kSpecials,     &kPadding,
+                             &kPoison,    &kIsolation, &kRepeat,    &kLayout,       &kWorkspace,
+                             &kReplay,    &kStream,    &kFar,       &kDistribution, &kReject,
+                             &kSplit,     &kSequence,  &kCrash};
 
 // When several twists survive shrinking, the one that says most about the fault names it.
 constexpr std::array kByPrecedence{&kSignature, &kReject,    &kDistribution, &kStream, &kReplay,

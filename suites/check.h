@@ -42,11 +42,15 @@ struct Check {
     int trials = 0;
     double budget = 0;
   } heavy;
+  bool is_scenario = false;
 
   std::string_view obstacle_for(const Kernel& kernel) const {
     return obstacle != nullptr ? obstacle(kernel) : std::string_view();
   }
 };
+
+inline constexpr std::string_view kNoScenario =
+    "its scenario needs kernels with the default conventions";
 
 // In the order in which their twists apply.
 std::span<const Check* const> all_checks();

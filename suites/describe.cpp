@@ -85,6 +85,7 @@ std::vector<std::string> hints_for(const Kernel& kernel, const Failure& failure)
   }
   const Contract& contract = kernel.contract;
   for (const Convention& convention : contract.schema.conventions) {
+    if (kernel.scenario != nullptr) break;
     std::vector<std::string> fitting;
     for (const std::string& value : convention.values) {
       Conventions others = contract.conventions;
@@ -98,7 +99,7 @@ std::vector<std::string> hints_for(const Kernel& kernel, const Failure& failure)
                                 contract.convention(convention.name)));
   }
   for (const DType dtype : {DType::kFloat16, DType::kBFloat16}) {
-    const Precision coarser{contract.precision.accumulator, dtype};
+    const Precision coarser{contract.precision.accumulator, dtype, contract.precision.slack};
     if (!conforms_under(kernel, {*contract.op, contract.conventions, coarser}, failure)) continue;
     hints.push_back(
         fmt::format("This case conforms if intermediates round to {}.", name_of(dtype)));
@@ -173,20 +174,22 @@ std::string describe_mismatch(const Contract& contract, const Case& failing,
 
 Finding describe(const Kernel& kernel, const Failure& original, const Failure& shrunk) {
   const Mismatch& mismatch = shrunk.mismatch;
-  return {
-      .op = kernel.schema().name,
-      .kernel = kernel.name,
-      .defect = kernel.module.defect,
-      .check = std::string(
-          check_that_explains(Evidence(kernel, shrunk.failing, mismatch), shrunk.is_minimal).name),
-      .message = describe_mismatch(kernel.contract, shrunk.failing, mismatch),
-      .details = details_of(shrunk.failing.steps[mismatch.step].call, mismatch),
-      .hints = hints_for(kernel, shrunk),
-      .original_size = show_size(kernel.contract, original.failing, original.mismatch.step),
-      .shrunk_size = show_size(kernel.contract, shrunk.failing, mismatch.step),
-      .steps = steps_of(kernel.schema(), shrunk.failing, mismatch.step),
-      .failing_step = mismatch.step,
-      .heat_map = heat_map_of(kernel, shrunk)};
+  return {.op = kernel.schema().name,
+          .kernel = kernel.name,
+          .defect = kernel.module.defect,
+          .check = std::string(kernel.scenario != nullptr
+                                   ? kernel.scenario->check
+                                   : check_that_explains(Evidence(kernel, shrunk.failing, mismatch),
+                                                         shrunk.is_minimal)
+                                         .name),
+          .message = describe_mismatch(kernel.contract, shrunk.failing, mismatch),
+          .details = details_of(shrunk.failing.steps[mismatch.step].call, mismatch),
+          .hints = hints_for(kernel, shrunk),
+          .original_size = show_size(kernel.contract, original.failing, original.mismatch.step),
+          .shrunk_size = show_size(kernel.contract, shrunk.failing, mismatch.step),
+          .steps = steps_of(kernel.schema(), shrunk.failing, mismatch.step),
+          .failing_step = mismatch.step,
+          .heat_map = heat_map_of(kernel, shrunk)};
 }
 
 }  // namespace tightlane

@@ -1,5 +1,8 @@
 #include "suites/execute.h"
 
+#include <algorithm>
+
+#include "suites/compose.h"
 #include "suites/program.h"
 
 namespace tightlane {
@@ -63,6 +66,11 @@ std::vector<Outcome> execute(Worker& worker, const Kernel& kernel, std::span<con
   };
   std::vector<Outcome> outcomes(cases.size());
   if (!missing_arguments(kernel).empty()) return outcomes;
+  if (kernel.scenario != nullptr) {
+    std::ranges::transform(cases, outcomes.begin(),
+                           [&](const Case& script) { return perform(worker, kernel, script); });
+    return outcomes;
+  }
   std::vector<Lowered> lowered;
   Program program(worker, kernel);
   for (std::size_t index = 0; index < cases.size(); ++index) {

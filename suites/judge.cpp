@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "suites/comparer.h"
 #include "suites/sameness.h"
 
@@ -103,6 +105,9 @@ Verdict judge(const Kernel& kernel, const Case& judged, const Outcome& outcome) 
 }
 
 std::optional<Mismatch> judge_stored_outputs(const Case& golden) {
+  if (std::ranges::all_of(golden.steps,
+                          [](const Step& step) { return step.expected.arguments.empty(); }))
+    return std::nullopt;
   const Contract contract(op_named(golden.op), golden.conventions,
                           {.intermediate = DType::kFloat32});
   for (int index = 0; index < std::ssize(golden.steps); ++index) {

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <filesystem>
 
-#include "reference/bound_call.h"
+#include "reference/scenario.h"
 
 namespace tightlane {
 
@@ -11,6 +11,7 @@ struct Module {
   std::filesystem::path path;
   std::string defect;  // Set for a faulty copy.
   bool is_users = false;
+  bool is_partner = false;  // Loaded only to complete scenarios.
 };
 
 // What a worker is started with.
@@ -28,12 +29,14 @@ struct Kernel {
   Module module;
   Declaration declaration;
   Contract contract;
+  const Scenario* scenario = nullptr;  // Then it is made of `members`, and no worker has it.
+  std::vector<Kernel> members;
 
   const Schema& schema() const { return contract.schema; }
   // A user's GPU kernel may lack a path for some input. Host code that validates has no such
   // excuse.
   bool may_refuse_valid_input() const {
-    return module.is_users && !(schema().on_host && declaration.validates);
+    return scenario != nullptr || (module.is_users && !(schema().on_host && declaration.validates));
   }
 };
 

@@ -58,7 +58,7 @@ TEST_F(Usage, ListsHaveALineEachWithTheNameFirst) {
   EXPECT_EQ(
       names("checks"),
       "signature values footprint specials padding poison isolation repeat layout workspace replay "
-      "stream far distribution reject crash\n");
+      "stream far distribution reject split sequence crash\n");
   EXPECT_EQ(names("kernels --op pad_batch"),
             "pad_batch_collapsed pad_batch_uniform pad_batch_dummy_request\n");
   EXPECT_THAT(names("ops"), HasSubstr(" grouped_conv kv_store "));
