@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 add_executable(tightlane
-  bench.cpp judging.cpp list.cpp main.cpp options.cpp plan.cpp progress_line.cpp
+  bench.cpp explain.cpp judging.cpp list.cpp main.cpp options.cpp plan.cpp progress_line.cpp
   selection.cpp
   stored_finding.cpp)
 target_link_libraries(tightlane PRIVATE tightlane_fuzz tightlane_reports CLI11::CLI11)

@@ -107,6 +107,10 @@ std::optional<int> parse_options(int argc, char** argv, Options& options) {
 
   add_selection(*app.add_subcommand("bench", "Time each kernel beside the copy ceiling"), options);
 
+  app.add_subcommand("explain", "Print an op's contract")
+      ->add_option("OP", options.topic, "An op, a scenario, or `all`")
+      ->required();
+
   CLI::App& list = *app.add_subcommand("list", "Name what there is, a line each");
   list.add_option("WHAT", options.topic)
       ->required()

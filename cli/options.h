@@ -11,7 +11,7 @@ inline const std::vector<std::string> kDevices{"cpu", "cpu64", "cuda", "hip"};
 
 struct Options {
   std::string command;
-  std::string topic;  // Of `list`.
+  std::string topic;  // Of `list` and `explain`.
   std::filesystem::path case_file;
   std::vector<std::filesystem::path> sources;
 

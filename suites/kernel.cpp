@@ -67,6 +67,13 @@ Kernel declare_kernel(const std::string& name, int index, const Module& module, 
   }
 }
 
+Kernel most_general_kernel(const Op& op, const Conventions& conventions) {
+  Declaration declaration{.conventions = conventions, .validates = true, .batch_invariant = true};
+  for (const Parameter& parameter : op.schema.parameters)
+    declaration.arguments.push_back(parameter.name);
+  return {op.schema.name, 0, {}, declaration, Contract(op, conventions)};
+}
+
 Validity admit(const Kernel& kernel, const Call& call) {
   const BoundCall bound(kernel.contract, call);
   Validity validity = validate(bound);

@@ -44,6 +44,9 @@ struct Kernel {
 Kernel declare_kernel(const std::string& name, int index, const Module& module, std::string_view op,
                       std::string_view declaration);
 
+// One that takes every argument and makes every promise. It exists only as a declaration.
+Kernel most_general_kernel(const Op& op, const Conventions& conventions = {});
+
 // As `validate`, but a call that the kernel's declaration rules out is outside too.
 Validity admit(const Kernel& kernel, const Call& call);
 // Those that the op requires and the kernel does not take. No call can then be made.

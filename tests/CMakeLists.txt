@@ -15,6 +15,10 @@ gtest_discover_tests(tightlane_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
 foreach(device ${TIGHTLANE_DEVICES})
   add_subdirectory(faulty faulty/${device})
   add_dependencies(tightlane_tests tightlane_faulty_${device})
+  if(device MATCHES "^(cpu|cuda)$")
+    add_subdirectory(narrow_offsets narrow_offsets/${device})
+    add_dependencies(tightlane_tests tightlane_narrow_offsets_${device})
+  endif()
 endforeach()
 
 add_test(NAME python WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}

@@ -1,4 +1,4 @@
-// Kernels that exist only as declarations, for tests that draw cases and run nothing.
+// For tests that draw cases and run nothing.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -6,13 +6,6 @@
 #include "suites/generator.h"
 
 namespace tightlane {
-
-inline Kernel declared_kernel(const Op& op, const Conventions& conventions = {}) {
-  Declaration declaration{.conventions = conventions, .validates = true, .batch_invariant = true};
-  for (const Parameter& parameter : op.schema.parameters)
-    declaration.arguments.push_back(parameter.name);
-  return {op.schema.name, 0, {}, declaration, Contract(op, conventions)};
-}
 
 inline std::vector<std::uint8_t> seeded_choices(std::uint64_t seed) {
   Random random(seed);

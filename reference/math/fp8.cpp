@@ -47,10 +47,18 @@ Parameter fp8_format_parameter(bool allows_none) {
 }
 
 Convention fp8_overflow_convention() {
-  return {"fp8_overflow", {"sat_all", "sat_finite_only", "nosat", "clamp"}};
+  return {"fp8_overflow",
+          {"sat_all", "sat_finite_only", "nosat", "clamp"},
+          "Overflow and infinities saturate; only finite values do; none do; or NaN does too, and "
+          "e4m3fnuz ends at 224."};
 }
 
-Convention scale_by_convention() { return {"scale_by", {"divide", "reciprocal", "bf16_divide"}}; }
+Convention scale_by_convention() {
+  return {
+      "scale_by",
+      {"divide", "reciprocal", "bf16_divide"},
+      "x / scale; x * (1 / scale); or with the scale and the quotient rounded to the type of x."};
+}
 
 void expect_put(Request& request, const Part& source, std::string_view scale, const Part& target) {
   if (source.dtype() == target.dtype()) return target.expect_codes(source.codes());

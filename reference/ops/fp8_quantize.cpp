@@ -5,9 +5,18 @@
 namespace tightlane {
 namespace {
 
+constexpr const char* kDefinition = R"(
+Each element becomes the float32 x / `scale`, rounded to the nearest value of `fp8_format`, ties to
+even, with denormals kept. An absent scale is 1. FP8 input is copied, and the scale is then dead.
+
+Invalid: an FP8 tensor of another format than `fp8_format`. Precondition: a scale that is read is
+finite and above 0.
+)";
+
 Schema schema() {
   return {.name = "fp8_quantize",
           .summary = "Converts a tensor to FP8 with one scale.",
+          .definition = kDefinition,
           .axes = {{"N", "row", AxisRole::kRequest}, {"D", "channel"}},
           .parameters = {in("x", kAct | kFp8, {"N", "D"}), in("scale", kF32, {"1"}).optional(),
                          fp8_format_parameter(false), out("out", kFp8, {"N", "D"})},

@@ -6,10 +6,22 @@
 namespace tightlane {
 namespace {
 
+constexpr const char* kDefinition = R"(
+With P = `block_size` and groups of s = C / G channels:
+
+    out[n, c] = sum over a <= min(A - 1, n mod P) of (base[a, c] + delta[n, a, c / s]) * x[n - a, c]
+
+A tap that would leave the block is omitted, not multiplied by zero. A non-finite `delta` of an
+omitted tap leaves that group of that row unspecified. Request i owns rows iP to iP + P - 1.
+
+Invalid: P, A or G below 1, C no multiple of G, N no multiple of P. Precondition: `base` is finite.
+)";
+
 Schema schema() {
   return {
       .name = "grouped_conv",
       .summary = "A per-token dynamic convolution, causal inside each request's block of rows.",
+      .definition = kDefinition,
       .axes = {{"N", "token", AxisRole::kToken}, {"A", "tap"}, {"G", "group"}, {"C", "channel"}},
       .parameters = {in("x", kAct, {"N", "C"}), in("base", kAct, {"A", "C"}),
                      in("delta", kAct, {"N", "A", "G"}),

@@ -4,9 +4,21 @@
 namespace tightlane {
 namespace {
 
+constexpr const char* kDefinition = R"(
+For each token n whose slot s is not padding, entry s mod Z of page s / Z gets `k[n]` and `v[n]`.
+They are converted as in `fp8_quantize`, each under its own scale, or copied if they have the
+cache's dtype. Under any convention, a finite value is never cached as NaN or an infinity.
+
+A padded token's rows and the old entry are dead. All other entries are unchanged.
+
+Invalid: dtypes that disagree with `fp8_format`. Preconditions: live slots are distinct and inside
+the cache, and a scale that is read is finite and above 0.
+)";
+
 Schema schema() {
   return {.name = "kv_store",
           .summary = "Writes each token's keys and values into its slot of a paged cache.",
+          .definition = kDefinition,
           .axes = {{"N", "token", AxisRole::kRequest},
                    {"P", "page", AxisRole::kSlot},
                    {"Z", "page entry", AxisRole::kSlot},

@@ -10,10 +10,25 @@ namespace {
 constexpr double kLargestLogit = 1e26;
 constexpr Range kCounts{0, kInfinity};
 
+constexpr const char* kDefinition = R"(
+Let a = `frequency_penalty` * count + `presence_penalty` * [count > 0]. Where count > 0 or
+`prompt_mask` is set, r(x) is x * `repetition_penalty` for x < 0 and x / `repetition_penalty` else.
+
+    sglang:  x = r(logit - a) + bias          vllm:  x = r(logit + bias) - a
+
+While `num_generated` < `min_new_tokens`, x is -inf at each stop id from 0 up. `probs` is
+softmax(x / `temperature`), and sums to 1 within 1e-4. Below a temperature of 1e-6 it is 1 at the
+first maximum. A row is unspecified if a logit is NaN, +inf or past 1e26, or if every x is -inf.
+
+Invalid: V < 1, and part of the three stop arguments. Preconditions: parameters that `strict`
+admits, no negative count, and active stop ids below V.
+)";
+
 Schema schema() {
   return {
       .name = "logits_to_probs",
       .summary = "Applies bias, penalties, the stop mask and temperature, then a softmax.",
+      .definition = kDefinition,
       .axes = {{"B", "request", AxisRole::kRequest},
                {"V", "token"},
                {.name = "M", .noun = "stop token", .may_be_empty = true}},
@@ -27,7 +42,7 @@ Schema schema() {
                      in("stop_token_ids", kI32, {"B", "M"}).as(Role::kIndex, {"V"}).optional(),
                      in("num_generated", kI32, {"B"}).optional(),
                      in("min_new_tokens", kI32, {"B"}).optional(), out("probs", kF32, {"B", "V"})},
-      .conventions = {{"logit_order", {"sglang", "vllm"}}}};
+      .conventions = {{"logit_order", {"sglang", "vllm"}, "The order of bias and penalties."}}};
 }
 
 std::string rejection(const BoundCall& call) {

@@ -6,11 +6,20 @@
 namespace tightlane {
 namespace {
 
+constexpr const char* kDefinition = R"(
+A live token's cache row gets `k_nope` followed by `k_rope`, stored as in `kv_store`. `q_out` gets
+`q_nope` followed by `q_rope`, unscaled, for padded tokens too. An absent `k_rope` means E = 0.
+
+Invalid: only one of `q_nope` and `q_out`; `q_rope` without `q_nope`; `q_nope` without `q_rope` when
+E > 0; and as in `kv_store`.
+)";
+
 Schema schema() {
   return {
       .name = "mla_kv_store",
       .summary =
           "Joins each token's latent and rotary key into a cache row, and its query likewise.",
+      .definition = kDefinition,
       .axes = {{"N", "token", AxisRole::kRequest},
                {"P", "page", AxisRole::kSlot},
                {"Z", "page entry", AxisRole::kSlot},

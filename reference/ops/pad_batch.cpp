@@ -6,6 +6,22 @@
 namespace tightlane {
 namespace {
 
+constexpr const char* kDefinition = R"(
+Let n = `num_reqs`, B = `num_reqs_padded`, N = `num_tokens_padded`, T = `query_len` and
+m = `query_start_loc[n]`. `num_reqs_out` becomes B'.
+
+| `query_padding` | B' | `query_start_loc[j]` for n < j <= B' | Requires |
+|---|---|---|---|
+| `collapsed` | B | m | |
+| `uniform` | B | m + (j - n) T | T >= 1 and m + (B - n) T = N |
+| `dummy_request` | n + 1 | N | B = n |
+
+`slots[n..B')` and `slot_mapping[m..N)` get their sentinels. Each buffer has a length of its own.
+
+Invalid: n < 0, B < n, N < m, given offsets that do not start at 0 or that decrease, an unmet
+requirement, and a buffer that is too short.
+)";
+
 Schema schema() {
   Convention pad_slot = pad_slot_convention();
   Convention pad_token_slot = pad_slot_convention("pad_token_slot");
@@ -16,6 +32,7 @@ Schema schema() {
   std::erase(query_padding.values, "any");
   return {.name = "pad_batch",
           .summary = "Extends a batch's metadata to the fixed sizes of a captured graph.",
+          .definition = kDefinition,
           .on_host = true,
           .axes = {{"R", "request", AxisRole::kCapacity}, {"T", "token", AxisRole::kCapacity}},
           .parameters = {scalar("num_reqs", Kind::kInteger).as(Role::kCount, {"R"}),

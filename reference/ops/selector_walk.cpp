@@ -13,9 +13,23 @@ namespace {
 
 constexpr double kLargestScore = 1e30;
 
+constexpr const char* kDefinition = R"(
+Starting from choice 0, step s takes the row z = `scores[b, s, previous choice]`. A greedy request
+chooses the first maximum, and its `probs` is one-hot. Any other has `probs` = softmax(z /
+`temperature`), and chooses the first index whose cumulative sum passes its uniform, give or take
+1e-4. `tokens` is the chosen candidate's id.
+
+For any scores the choice is in range. A row of only NaN, or only -inf, gives choice 0. In any other
+row with NaN, +inf or a score past 1e30, the choice and `probs` are unspecified.
+
+Invalid: S or K below 1. Preconditions: distinct ids at each position, and for a request that is
+not greedy a temperature in [1e-6, 1e30] and uniforms in [0, 1).
+)";
+
 Schema schema() {
   return {.name = "selector_walk",
           .summary = "Walks a lattice of draft candidates, each choice conditioned on the last.",
+          .definition = kDefinition,
           .axes = {{"B", "request", AxisRole::kRequest}, {"S", "position"}, {"K", "candidate"}},
           .parameters = {in("scores", kAct | kF32, {"B", "S", "K", "K"}),
                          in("candidate_ids", kI64, {"B", "S", "K"}), in("temperature", kF32, {"B"}),

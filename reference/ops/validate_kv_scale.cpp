@@ -7,15 +7,27 @@ namespace {
 
 constexpr double kMissing = -1;
 
+constexpr const char* kDefinition = R"(
+A scale is missing if it is absent or negative. With both missing, `out` is (1, 1). Otherwise it is
+(f k, f v), where a missing v is k, and f is 2 for the fnuz formats and else 1.
+
+Invalid: a scale with other than one element, NaN or an infinity; a zero, unless `zero_scale` counts
+it as missing; v without k; a product that overflows float32. To refuse a valid pair is a finding.
+)";
+
 Schema schema() {
   return {.name = "validate_kv_scale",
           .summary = "Checks a checkpoint's KV scales and gives the pair that the stores use.",
+          .definition = kDefinition,
           .on_host = true,
           .is_validator = true,
           .parameters = {in("k_scale", kF32, {"1"}).any_shape().optional(),
                          in("v_scale", kF32, {"1"}).any_shape().optional(),
                          fp8_format_parameter(false), out("out", kF32, {"2"})},
-          .conventions = {{"zero_scale", {"reject", "missing", "missing_v"}}}};
+          .conventions = {
+              {"zero_scale",
+               {"reject", "missing", "missing_v"},
+               "Zero is an error; is missing; or is missing only as v beside a positive k."}}};
 }
 
 // What the stores use, given scales that are not rejected. The codes of fnuz are worth half.

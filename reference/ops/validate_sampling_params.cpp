@@ -5,9 +5,27 @@
 namespace tightlane {
 namespace {
 
+constexpr const char* kDefinition = R"(
+`status[b]` is 0, or the number of the first rule that request b breaks. NaN breaks any rule.
+
+| Rule | Under `strict` |
+|---|---|
+| 1 | `temperature` in [0, 1e30] |
+| 2 | `top_p` in [1e-30, 1] |
+| 3 | `top_k` is -1, or in [1, 2^31 - 1] |
+| 4 | `min_p` in [0, 1] |
+| 5, 6 | `frequency_penalty` and `presence_penalty` in [-2, 2] |
+| 7 | `repetition_penalty` in [1e-6, 2] |
+| 8 | 0 <= `min_new_tokens` <= `max_new_tokens` <= 2^31 - 1 |
+| 9, 10 | each bias has an id in [0, `vocab_size`) and a value in [-1e30, 1e30] |
+
+Invalid: `vocab_size` < 1, and a `bias_indptr` that does not start at 0, decreases or ends past N.
+)";
+
 Schema schema() {
   return {.name = "validate_sampling_params",
           .summary = "Refuses a request whose parameters could break the sampler.",
+          .definition = kDefinition,
           .on_host = true,
           .axes = {{"B", "request", AxisRole::kRequest}, {"N", "bias", AxisRole::kToken}},
           .parameters = {scalar("vocab_size", Kind::kInteger), in("temperature", kF64, {"B"}),
@@ -18,7 +36,9 @@ Schema schema() {
                          in("bias_indptr", kI64, {"B+1"}).as(Role::kOffsets, {"N"}),
                          in("bias_token_ids", kI64, {"N"}), in("bias_values", kF64, {"N"}),
                          out("status", kI32, {"B"})},
-          .conventions = {{"param_bounds", {"strict", "sglang", "vllm"}}}};
+          .conventions = {{"param_bounds",
+                           {"strict", "sglang", "vllm"},
+                           "Or an engine's looser rules, judged only on zero against non-zero."}}};
 }
 
 std::string rejection(const BoundCall& call) {

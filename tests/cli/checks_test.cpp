@@ -12,6 +12,7 @@ struct Fault {
   const char* check;
   const char* says;
   bool needs_cpu = false;  // A GPU does not see it, or not every time.
+  const char* options = "";
 };
 
 class Faults : public ProgramTest, public testing::WithParamInterface<Fault> {};
@@ -20,7 +21,7 @@ TEST_P(Faults, AreFoundUnderTheirCheck) {
   const Fault& fault = GetParam();
   if (fault.needs_cpu && !test_device().starts_with("cpu"))
     GTEST_SKIP() << "it needs the CPU executor";
-  const Ran ran = faulty(std::string("check --no-golden --kernel ") + fault.name);
+  const Ran ran = faulty(std::string("check --no-golden --kernel ") + fault.name + fault.options);
   ASSERT_EQ(ran.status, 1) << ran.output;
   EXPECT_THAT(ran.failed_checks(), Contains(fault.check)) << ran.output;
   EXPECT_THAT(ran.output, HasSubstr(fault.says));
@@ -44,7 +45,11 @@ INSTANTIATE_TEST_SUITE_P(
         Fault{"order_by_call", "repeat", "but the same inputs gave"},
         Fault{"clears_without_barrier", "repeat", "(schedule)", true},
         Fault{"assumes_dense_rows", "layout", "strides ["},
-        Fault{"default_stream", "replay", "capture"},
+        Fault{"escapes_capture", "replay", "capture", false, " --check replay"},
+        Fault{"default_stream", "stream", "late", false, " --check stream"},
+        Fault{"shares_scratch", "stream", "overlap", true},
+        Fault{"assumes_zeroed_workspace", "workspace", "(workspace)"},
+        Fault{"leaves_dirt", "workspace", "left over"}, Fault{"caps_grid", "far", "is 0, not"},
         Fault{"accepts_anything", "reject", "the kernel accepts invalid input"},
         Fault{"refuses_large_scales", "reject", "the kernel refuses valid input"},
         Fault{"accepts_bad_scales", "reject", "the kernel accepts invalid input"},
@@ -89,7 +94,7 @@ TEST_F(Checks, AFailureThatNeedsAnEarlierCaseKeepsIt) {
 TEST_F(Checks, KernelsThatKeepTheirOwnPromisesPass) {
   const Ran ran = faulty("check --cases 2000 --kernel 'honest*'");
   EXPECT_EQ(ran.status, 0) << ran.output;
-  EXPECT_EQ(ran.results.at("cases"), 7 * 2000);
+  EXPECT_EQ(ran.results.at("cases"), 10 * 2000);
 }
 
 TEST_F(Checks, RefusalsAreShownByCauseAndNotCounted) {

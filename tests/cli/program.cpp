@@ -30,8 +30,8 @@ Ran ProgramTest::shell(const std::string& command) {
           exists(results) ? nlohmann::json::parse(read_file(results)) : nlohmann::json()};
 }
 
-std::string ProgramTest::faulty_module(const std::string& device) {
-  return "'" + (home_directory().parent_path() / "tests" / device / "faulty.so").string() + "'";
+std::string ProgramTest::test_module(const std::string& device, const std::string& name) {
+  return "'" + (home_directory().parent_path() / "tests" / device / (name + ".so")).string() + "'";
 }
 
 }  // namespace tightlane

@@ -31,9 +31,9 @@ class ProgramTest : public testing::Test {
   }
   // With the module of faulty kernels as its source.
   Ran faulty(const std::string& arguments) {
-    return tightlane(arguments + " " + faulty_module(test_device()));
+    return tightlane(arguments + " " + test_module(test_device()));
   }
-  static std::string faulty_module(const std::string& device);
+  static std::string test_module(const std::string& device, const std::string& name = "faulty");
 
   Scratch scratch;
 };

@@ -38,8 +38,7 @@ TEST_F(Usage, ASourceThatCannotBeUsedIsNamed) {
   expect_error("check missing.so", "missing.so does not exist");
   expect_error("check text.so", "cannot load");
   expect_error("check kernel.txt", ".so modules only");
-  expect_error("check --device cpu " + faulty_module("cpu64"),
-               "was built for device cpu64, not cpu");
+  expect_error("check --device cpu " + test_module("cpu64"), "was built for device cpu64, not cpu");
 }
 
 TEST_F(Usage, AnAbsentDeviceSaysSo) {
@@ -48,6 +47,13 @@ TEST_F(Usage, AnAbsentDeviceSaysSo) {
   EXPECT_THAT(ran.output, HasSubstr("device cuda is absent: "));
   EXPECT_THAT(shell("HIP_VISIBLE_DEVICES=-1 tightlane check --device hip").output,
               HasSubstr("device hip is absent: "));
+}
+
+TEST_F(Usage, ExplainPrintsTheContractThatTheManualHas) {
+  const Ran ran = shell("tightlane explain kv_store");
+  EXPECT_THAT(ran.output, HasSubstr("| `slots` | in | int32, int64 | [N] |"));
+  EXPECT_THAT(shell("tightlane explain all").output, HasSubstr(ran.output));
+  expect_error("explain kv_stor", "`kv_stor` is not an op");
 }
 
 TEST_F(Usage, ListsHaveALineEachWithTheNameFirst) {

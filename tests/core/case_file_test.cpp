@@ -38,7 +38,7 @@ class CaseFile : public testing::Test {
 
 TEST_F(CaseFile, DrawnCasesOfEveryOpComeBackWhole) {
   for (const Op& op : all_ops()) {
-    const Kernel kernel = declared_kernel(op);
+    const Kernel kernel = most_general_kernel(op);
     for (int seed = 0; seed < 40; ++seed) {
       Case saved = drawn_trial(kernel, seed).drawn;
       saved.choices = seeded_choices(seed);
@@ -57,7 +57,7 @@ TEST_F(CaseFile, DrawnCasesOfEveryOpComeBackWhole) {
 }
 
 TEST_F(CaseFile, EveryTruncationIsRefused) {
-  save_case(drawn_trial(declared_kernel(op_named("validate_kv_scale")), 3).drawn, path);
+  save_case(drawn_trial(most_general_kernel(op_named("validate_kv_scale")), 3).drawn, path);
   const std::string whole = read_file(path);
   for (std::size_t length = 0; length < whole.size(); ++length) {
     write_file(path, whole.substr(0, length));
@@ -66,7 +66,7 @@ TEST_F(CaseFile, EveryTruncationIsRefused) {
 }
 
 TEST_F(CaseFile, ADamagedByteGivesACaseOrAnError) {
-  save_case(drawn_trial(declared_kernel(op_named("grouped_conv")), 1).drawn, path);
+  save_case(drawn_trial(most_general_kernel(op_named("grouped_conv")), 1).drawn, path);
   const std::string whole = read_file(path);
   Random random(1);
   int refusals = 0;

@@ -168,6 +168,7 @@ const bool kDeclared[] = {
     add<Fault::kHalfReachBarrier>("half_reach_barrier"),
     add<Fault::kAssumesDenseRows>("assumes_dense_rows"),
     add<Fault::kDefaultStream>("default_stream"),
+    add<Fault::kDefaultStream>("escapes_capture"),
     add<Fault::kAcceptsAnything>("accepts_anything", CONV(R"(, "validates": true)")),
     add<Fault::kWildPointer>("wild_pointer"),
     add<Fault::kAborts>("aborts"),

@@ -61,3 +61,9 @@ def test_the_module_in_the_manual_builds_and_conforms(tmp_path):
     commands = commands.replace("scripts/run.sh", '"$TIGHTLANE"')
     subprocess.run(["sh", "-ec", commands], cwd=tmp_path, check=True)
     assert json.loads((tmp_path / "tightlane-out/results.json").read_text())["cases"] == 4000
+
+
+def test_the_op_manual_is_what_the_program_prints():
+    command = [os.environ["TIGHTLANE"], "explain", "all"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed == (ROOT / "docs/ops.md").read_text(), "run: tightlane explain all >docs/ops.md"

@@ -48,7 +48,7 @@ TEST_P(DrawnCases, AreAdmittedUnderEveryConvention) {
       settings.push_back({{convention.name, value}});
   }
   for (const Conventions& conventions : settings) {
-    const Kernel kernel = declared_kernel(op(), conventions);
+    const Kernel kernel = most_general_kernel(op(), conventions);
     for (int seed = 0; seed < 150; ++seed) {
       const Case drawn = drawn_trial(kernel, seed).drawn;
       ASSERT_EQ(why_not_admitted(kernel, drawn), "")
@@ -59,8 +59,14 @@ TEST_P(DrawnCases, AreAdmittedUnderEveryConvention) {
   }
 }
 
+TEST_P(DrawnCases, HaveAManual) {
+  EXPECT_GT(op().schema.definition.size(), 50);
+  for (const Convention& convention : op().schema.conventions)
+    EXPECT_STRNE(convention.meaning, "") << convention.name;
+}
+
 TEST_P(DrawnCases, AreValidForTheDullestChoices) {
-  const Kernel kernel = declared_kernel(op());
+  const Kernel kernel = most_general_kernel(op());
   for (const std::uint8_t byte : {0, 255}) {
     const Trial trial =
         Generator(kernel, CheckSet().set(), false).draw(std::vector(kChoiceBytes, byte));
@@ -69,7 +75,7 @@ TEST_P(DrawnCases, AreValidForTheDullestChoices) {
 }
 
 TEST_P(DrawnCases, LeaveOutWhatAKernelDoesNotTake) {
-  Kernel kernel = declared_kernel(
+  Kernel kernel = most_general_kernel(
       op(), op().schema.convention("rng") ? Conventions{{"rng", "internal"}} : Conventions{});
   for (const Parameter& parameter : op().schema.parameters) {
     if (parameter.is_optional) std::erase(kernel.declaration.arguments, parameter.name);
@@ -85,7 +91,7 @@ TEST_P(DrawnCases, LeaveOutWhatAKernelDoesNotTake) {
 }
 
 TEST_P(DrawnCases, ReachEveryOptionalArgumentAndTwist) {
-  const Kernel kernel = declared_kernel(op());
+  const Kernel kernel = most_general_kernel(op());
   std::set<std::string> names;
   CheckSet twists;
   for (int seed = 0; seed < 300; ++seed) {
@@ -108,7 +114,7 @@ TEST_P(DrawnCases, ReachEveryOptionalArgumentAndTwist) {
 }
 
 TEST_P(DrawnCases, HaveResultsThatNoDeadElementChanges) {
-  const Kernel kernel = declared_kernel(op());
+  const Kernel kernel = most_general_kernel(op());
   int compared = 0;
   for (int seed = 0; seed < 200; ++seed) {
     const Call call = drawn_trial(kernel, seed).drawn.steps.back().call;
@@ -133,7 +139,7 @@ TEST_P(DrawnCases, HaveResultsThatNoDeadElementChanges) {
 }
 
 TEST_P(DrawnCases, GiveEachOutputElementOneWriter) {
-  const Kernel kernel = declared_kernel(op());
+  const Kernel kernel = most_general_kernel(op());
   for (int seed = 0; seed < 200; ++seed) {
     const Call call = drawn_trial(kernel, seed).drawn.steps.back().call;
     if (admit(kernel, call).standing != Standing::kValid) continue;
@@ -159,7 +165,7 @@ TEST_P(DrawnCases, GiveEachOutputElementOneWriter) {
 }
 
 TEST_P(DrawnCases, AreUnchangedByAnEditThatKeepsEverything) {
-  const Kernel kernel = declared_kernel(op());
+  const Kernel kernel = most_general_kernel(op());
   for (int seed = 0; seed < 50; ++seed) {
     const Call call = drawn_trial(kernel, seed).drawn.steps.front().call;
     const BoundCall bound(kernel.contract, call);

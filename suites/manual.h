@@ -1,0 +1,13 @@
+// An op's contract as Markdown, from its declarations.
+#pragma once
+
+#include "suites/kernel.h"
+
+namespace tightlane {
+
+std::string manual_of(const Op& op);
+
+// Every op and scenario, after a table of the checks that apply to each op.
+std::string whole_manual();
+
+}  // namespace tightlane

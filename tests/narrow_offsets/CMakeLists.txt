@@ -1,0 +1,20 @@
+# Every kernel again, on a copy of view.h that forms offsets in 32 bits. Added once for each `device`.
+set(header tightlane/gpu/view.h)
+set(copy ${CMAKE_CURRENT_BINARY_DIR}/include/${header})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${TIGHTLANE_KERNELS_DIR}/include/${header})
+file(READ ${TIGHTLANE_KERNELS_DIR}/include/${header} sound)
+string(REPLACE "return sum;" "return static_cast<int32_t>(sum);" faulty "${sound}")
+if(faulty STREQUAL sound)
+  message(FATAL_ERROR "${header} no longer has the line that this test narrows.")
+endif()
+file(CONFIGURE OUTPUT ${copy} CONTENT "@faulty@" @ONLY)
+
+file(GLOB sources CONFIGURE_DEPENDS ${TIGHTLANE_KERNELS_DIR}/src/*.cu)
+file(GLOB ops CONFIGURE_DEPENDS RELATIVE ${TIGHTLANE_KERNELS_DIR}/conformance/declarations
+     ${TIGHTLANE_KERNELS_DIR}/conformance/declarations/*.cc)
+list(TRANSFORM ops REPLACE "\\.cc$" "")
+set(module tightlane_narrow_offsets_${device})
+tightlane_module(${module} ${device} ${PROJECT_BINARY_DIR}/lib/tests/${device}/narrow_offsets.so ${ops})
+tightlane_device_sources(${module} ${device} ${sources})
+target_include_directories(${module} BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
+set_target_properties(${module} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
