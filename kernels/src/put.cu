@@ -18,12 +18,9 @@ constexpr int kTokensPerThread = 4;
 // type.
 struct Part {
   const void* source;
-  int64_t source_token_stride;
-  int64_t source_head_stride;
+  Strides<2> source_strides;  // Of tokens and heads.
   uint8_t* target;
-  int64_t target_page_stride;
-  int64_t target_token_stride;
-  int64_t target_head_stride;
+  Strides<3> target_strides;  // Of pages, tokens and heads.
   Divisor page_tokens;
   int64_t row_size;
   Divisor row_vectors;
@@ -67,10 +64,10 @@ TIGHTLANE_DEVICE Places places_of(const Params& params, const Part& part, int64_
   return places;
 }
 
-TIGHTLANE_DEVICE int64_t target_offset(const Part& part, int64_t place) {
-  if (!part.paged) return place * part.target_token_stride;
+TIGHTLANE_DEVICE int64_t target_offset(const Part& part, int64_t place, int64_t head) {
+  if (!part.paged) return part.target_strides.offset(0, place, head);
   const auto [page, in_page] = part.page_tokens.divide(place);
-  return page * part.target_page_stride + in_page * part.target_token_stride;
+  return part.target_strides.offset(page, in_page, head);
 }
 
 // Bytes are copied.
@@ -109,20 +106,27 @@ __global__ void __launch_bounds__(kThreads) put_by_vector(const Params params) {
   const int count = count_before(part.row_size, column, kSize);
 
   const Source* source = static_cast<const Source*>(part.source) +
-                         first_token * part.source_token_stride + head * part.source_head_stride +
-                         column;
-  const auto values = load_strided<kSize, kTokensPerThread>(source, part.source_token_stride,
+                         part.source_strides.offset(first_token, head) + column;
+  const auto values = load_strided<kSize, kTokensPerThread>(source, part.source_strides.by_axis[0],
                                                             Rectangle{tokens, count});
   const float given_scale = part.scale != nullptr ? *part.scale : 1.0f;
   const Places places = places_of(params, part, first_token, tokens);
 
   const ScaleDivisor scale(given_scale);
-  uint8_t* target = part.target + head * part.target_head_stride + column;
+  uint8_t* target = part.target + column;
   TIGHTLANE_UNROLL
   for (int i = 0; i < kTokensPerThread; ++i) {
     if (places[i] < 0) continue;
-    store(target + target_offset(part, places[i]), convert(values[i], scale, params.format), count);
+    store(target + target_offset(part, places[i], head), convert(values[i], scale, params.format),
+          count);
   }
+}
+
+template <int kAxes>
+Strides<kAxes> strides_of(const int64_t (&in_elements)[kAxes], int64_t unit) {
+  Strides<kAxes> strides;
+  for (int axis = 0; axis < kAxes; ++axis) strides.by_axis[axis] = in_elements[axis] * unit;
+  return strides;
 }
 
 void add_part(Params& params, const PutPart& given) {
@@ -136,12 +140,12 @@ void add_part(Params& params, const PutPart& given) {
   const int64_t row_vectors = ceil_div(width * dtype_bytes(source.dtype), kVectorBytes);
   params.parts[params.part_count++] = {
       .source = source.data,
-      .source_token_stride = source.strides[0] * unit,
-      .source_head_stride = has_heads ? source.strides[1] * unit : 0,
+      .source_strides = strides_of<2>({source.strides[0], has_heads ? source.strides[1] : 0}, unit),
       .target = target.as<uint8_t>() + given.target_column * unit,
-      .target_page_stride = given.paged ? target.strides[0] * unit : 0,
-      .target_token_stride = target.strides[token_axis] * unit,
-      .target_head_stride = has_heads ? target.strides[token_axis + 1] * unit : 0,
+      .target_strides =
+          strides_of<3>({given.paged ? target.strides[0] : 0, target.strides[token_axis],
+                         has_heads ? target.strides[token_axis + 1] : 0},
+                        unit),
       .page_tokens = target.shape[token_axis],
       .row_size = width * unit,
       .row_vectors = row_vectors,
