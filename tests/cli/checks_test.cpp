@@ -49,7 +49,10 @@ INSTANTIATE_TEST_SUITE_P(
         Fault{"default_stream", "stream", "late", false, " --check stream"},
         Fault{"shares_scratch", "stream", "overlap", true},
         Fault{"assumes_zeroed_workspace", "workspace", "(workspace)"},
-        Fault{"leaves_dirt", "workspace", "left over"}, Fault{"caps_grid", "far", "is 0, not"},
+        Fault{"leaves_dirt", "workspace", "left over"},
+        Fault{"one_uniform_for_all", "distribution", "draws from one row"},
+        Fault{"short_uniforms", "distribution", "draws from one row"},
+        Fault{"caps_grid", "far", "is 0, not"},
         Fault{"accepts_anything", "reject", "the kernel accepts invalid input"},
         Fault{"refuses_large_scales", "reject", "the kernel refuses valid input"},
         Fault{"accepts_bad_scales", "reject", "the kernel accepts invalid input"},
@@ -94,7 +97,8 @@ TEST_F(Checks, AFailureThatNeedsAnEarlierCaseKeepsIt) {
 TEST_F(Checks, KernelsThatKeepTheirOwnPromisesPass) {
   const Ran ran = faulty("check --cases 2000 --kernel 'honest*'");
   EXPECT_EQ(ran.status, 0) << ran.output;
-  EXPECT_EQ(ran.results.at("cases"), 10 * 2000);
+  const auto has_all_cases = [](const auto& kernel) { return kernel.at("cases") == 2000; };
+  EXPECT_EQ(std::ranges::count_if(ran.results.at("kernels"), has_all_cases), 11);
 }
 
 TEST_F(Checks, RefusalsAreShownByCauseAndNotCounted) {

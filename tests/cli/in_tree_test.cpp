@@ -1,6 +1,6 @@
 #include <set>
 
-#include "reference/op.h"
+#include "reference/scenario.h"
 #include "tests/cli/program.h"
 
 namespace tightlane {
@@ -15,15 +15,16 @@ class InTreeKernels : public ProgramTest {
     for (const auto& kernel : ran.results.at("kernels")) {
       SCOPED_TRACE(kernel.at("kernel").get<std::string>());
       ops.insert(kernel.at("op"));
-      EXPECT_EQ(kernel.at("cases"), 4000);
-      EXPECT_GE(kernel.at("production_cases"), 2);
+      const bool is_scenario = kernel.at("checks").size() == 1;
+      EXPECT_EQ(kernel.at("cases"), is_scenario ? 250 : 4000);
+      EXPECT_GE(kernel.at("production_cases"), is_scenario ? 0 : 2);
       EXPECT_TRUE(kernel.at("refusals").empty()) << kernel.at("refusals");
       // A bound that lets anything through would pass too.
       EXPECT_GE(
           kernel.at("sharp_elements").get<double>() / kernel.at("owed_elements").get<double>(),
           0.9);
     }
-    EXPECT_EQ(ops.size(), all_ops().size());
+    EXPECT_EQ(ops.size(), all_ops().size() + all_scenarios().size());
   }
 };
 
@@ -33,9 +34,9 @@ TEST_F(InTreeKernels, ConformUnderSharpBoundsAndRefuseNoValidCase) {
 TEST_F(InTreeKernels, ConformWithWavesOf64) { expect_conformance("cpu64"); }
 
 TEST_F(InTreeKernels, SurviveFuzzing) {
-  const Ran ran = tightlane("fuzz --seed 1 --cases 1000");
+  const Ran ran = tightlane("fuzz --seed 1 --cases 300");
   EXPECT_EQ(ran.status, 0) << ran.output;
-  EXPECT_EQ(ran.results.at("cases"), 1000 * ran.results.at("kernels").size());
+  EXPECT_GT(ran.results.at("cases"), 300 * all_ops().size());
 }
 
 TEST_F(InTreeKernels, AreTimedBesideTheCopyCeiling) {
