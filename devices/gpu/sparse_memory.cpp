@@ -23,7 +23,7 @@ using Address = CUdeviceptr;
 using Granule = CUmemGenericAllocationHandle;
 using Properties = CUmemAllocationProp;
 using Access = CUmemAccessDesc;
-constexpr CUmemLocation kCard{CU_MEM_LOCATION_TYPE_DEVICE, {0}};
+constexpr CUmemLocation kCard{CU_MEM_LOCATION_TYPE_DEVICE};
 constexpr auto kPinned = CU_MEM_ALLOCATION_TYPE_PINNED;
 constexpr auto kReadWrite = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
 constexpr auto kLeastGranule = CU_MEM_ALLOC_GRANULARITY_MINIMUM;

@@ -101,7 +101,7 @@ TEST_P(DrawnCases, ReachEveryOptionalArgumentAndTwist) {
       names.insert(argument.name);
   }
   if (op().schema.convention("rng") != nullptr) {
-    const Trial trial = drawn_trial(declared_kernel(op(), {{"rng", "internal"}}), 0);
+    const Trial trial = drawn_trial(most_general_kernel(op(), {{"rng", "internal"}}), 0);
     for (const Argument& argument : trial.drawn.steps.front().call.arguments)
       names.insert(argument.name);
   }
