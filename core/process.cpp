@@ -14,6 +14,7 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <optional>
 #include <utility>
 
 #include "core/error.h"
@@ -54,6 +55,13 @@ int wait_until_readable(int socket, int milliseconds) {
   const auto give_up = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
   while (poll(&watched, 1, 0) == 0 && std::chrono::steady_clock::now() < give_up) sched_yield();
   return static_cast<int>(TEMP_FAILURE_RETRY(poll(&watched, 1, milliseconds)));
+}
+
+std::chrono::milliseconds processor_time(pid_t process) {
+  clockid_t clock = 0;
+  timespec used{};
+  if (clock_getcpuclockid(process, &clock) == 0) clock_gettime(clock, &used);
+  return std::chrono::milliseconds(used.tv_sec * 1000 + used.tv_nsec / 1000000);
 }
 
 bool receive_turn(int socket) {
@@ -125,16 +133,20 @@ void Child::give_turn() { send_turn(socket_.number()); }
 
 Child::Reply Child::await_turn(std::chrono::milliseconds patience) {
   constexpr std::chrono::milliseconds kSlice{200};
-  Reply reply = Reply::kTimedOut;
-  for (; reply == Reply::kTimedOut && patience.count() > 0; patience -= kSlice) {
+  std::optional<std::chrono::milliseconds> used_before;
+  while (patience.count() > 0) {
     const int ready =
         wait_until_readable(socket_.number(), static_cast<int>(std::min(patience, kSlice).count()));
-    if (checked(ready, "wait for a child process") > 0) {
-      reply = receive_turn(socket_.number()) ? Reply::kDone : Reply::kDied;
-    }
-    if (reply != Reply::kDone && interrupt() != 0) throw Interrupted();
+    const bool has_replied = checked(ready, "wait for a child process") > 0;
+    if (has_replied && receive_turn(socket_.number())) return Reply::kDone;
+    if (interrupt() != 0) throw Interrupted();
+    if (has_replied) return Reply::kDied;
+    // A child that works, but on a busy machine, is charged only for the time that it got.
+    const std::chrono::milliseconds used = processor_time(id_);
+    const auto worked = used - std::exchange(used_before, used).value_or(used);
+    patience -= worked.count() > 0 ? std::clamp(worked, kSlice / 16, kSlice) : kSlice;
   }
-  return reply;
+  return Reply::kTimedOut;
 }
 
 std::string Child::cause_of_death() {

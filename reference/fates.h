@@ -41,8 +41,9 @@ class Fates {
   virtual void exact(const Span& span, const Code* codes, Match match, std::string_view note) = 0;
   virtual void unspecified(const Span& span) = 0;
   virtual void broken(const Span& span, std::string rule) = 0;
-  // The element is an independent draw: of index v with probability `probabilities[v]`.
-  virtual void drawn(const Span& /*span*/, std::span<const double> /*probabilities*/) {}
+  // The element stands for an independent draw, of outcome v with probability `probabilities[v]`.
+  virtual void drawn(const Span& /*span*/, std::span<const double> /*probabilities*/,
+                     std::int64_t /*outcome*/) {}
 
   // The dense contents of an argument after the call.
   virtual const std::byte* observed(int argument) const = 0;

@@ -167,10 +167,12 @@ std::size_t Part::expect_one_of(const std::vector<Code>& allowed) const {
   return 0;
 }
 
-void Part::expect_drawn(const Row& probabilities) const {
+void Part::expect_drawn(const Row& probabilities, std::optional<std::int64_t> outcome) const {
   require(count_ == 1);
-  if (Fates* fates = request_->fates_)
-    fates->drawn(span(), std::span(probabilities.data(), probabilities.size()));
+  Fates* fates = request_->fates_;
+  if (fates == nullptr) return;
+  fates->drawn(span(), std::span(probabilities.data(), probabilities.size()),
+               outcome.value_or(load_code(dtype(), fates->observed(argument_), begin_)));
 }
 
 void Part::leave_unspecified() const {

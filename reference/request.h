@@ -56,8 +56,9 @@ class Part {
   void expect_code(Code code) const;  // In every element.
   // One element holds one of `allowed`, best first. Returns which, or 0 if none.
   std::size_t expect_one_of(const std::vector<Code>& allowed) const;
-  // Besides its fate: the element is an index that the kernel drew with its own random numbers.
-  void expect_drawn(const Row& probabilities) const;
+  // Besides its fate: the kernel drew the element with its own random numbers. The outcome is the
+  // element itself unless one is given.
+  void expect_drawn(const Row& probabilities, std::optional<std::int64_t> outcome = {}) const;
   void leave_unspecified() const;
   void report_broken(std::string rule) const;
 

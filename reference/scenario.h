@@ -25,6 +25,7 @@ struct Scenario {
   Call (*perform)(const BoundCall&, Engine&) = nullptr;
   // If it makes one call of its first member in parts: the roundings that each bound then allows.
   double roundings = 0;
+  std::vector<std::string> indifferent_to;  // Conventions that may have any value.
 };
 
 std::span<const Scenario> all_scenarios();

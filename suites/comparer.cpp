@@ -142,10 +142,6 @@ void Comparer::broken(const Span& span, std::string rule) {
             .note = std::move(rule)};
 }
 
-void Comparer::drawn(const Span& span, std::span<const double> probabilities) {
-  frequencies_.add(span, probabilities, load_code(tensor_of(span).dtype(), observed(span), 0));
-}
-
 std::optional<Mismatch> Comparer::mismatch() const {
   std::optional<Mismatch> mismatch = first_ ? first_ : frequencies_.first_skew();
   if (mismatch) {

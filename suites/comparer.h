@@ -24,7 +24,10 @@ class Comparer : public Fates {
   void exact(const Span& span, const Code* codes, Match match, std::string_view note) override;
   void unspecified(const Span& span) override;
   void broken(const Span& span, std::string rule) override;
-  void drawn(const Span& span, std::span<const double> probabilities) override;
+  void drawn(const Span& span, std::span<const double> probabilities,
+             std::int64_t outcome) override {
+    frequencies_.add(span, probabilities, outcome);
+  }
   const std::byte* observed(int argument) const override { return observation_.dense(argument); }
 
   const Accuracy& accuracy() const { return accuracy_; }

@@ -10,20 +10,21 @@
 namespace tightlane {
 namespace {
 
-bool can_play(const Kernel& kernel, const std::string& op) {
+bool can_play(const Kernel& kernel, const Scenario& scenario, const std::string& op) {
   const Conventions usual = Contract(*kernel.contract.op, {}).conventions;
   return kernel.schema().name == op && missing_arguments(kernel).empty() &&
          std::ranges::all_of(kernel.contract.conventions, [&](const auto& chosen) {
            return chosen.second == usual.at(chosen.first) ||
+                  std::ranges::count(scenario.indifferent_to, chosen.first) > 0 ||
                   (chosen.first == "query_padding" && chosen.second == "any");
          });
 }
 
-const Kernel* player_of(const std::string& op, const std::vector<Kernel>& kernels,
-                        const Module* from) {
+const Kernel* player_of(const Scenario& scenario, const std::string& op,
+                        const std::vector<Kernel>& kernels, const Module* from) {
   const auto found = std::ranges::find_if(kernels, [&](const Kernel& kernel) {
     return (from != nullptr ? kernel.module.path == from->path : kernel.module.defect.empty()) &&
-           can_play(kernel, op);
+           can_play(kernel, scenario, op);
   });
   return found == kernels.end() ? nullptr : &*found;
 }
@@ -131,14 +132,14 @@ std::vector<Kernel> compose_scenarios(const std::vector<Kernel>& chosen,
       const auto is_its_own = [&](const Kernel& made) {
         return made.scenario == &scenario && made.module.path == lead.module.path;
       };
-      const auto plays = [&](const std::string& op) { return can_play(lead, op); };
+      const auto plays = [&](const std::string& op) { return can_play(lead, scenario, op); };
       if (std::ranges::none_of(scenario.members, plays) ||
           std::ranges::any_of(composites, is_its_own))
         continue;
       std::vector<Kernel> members;
       for (const std::string& op : scenario.members) {
-        const Kernel* player = player_of(op, chosen, &lead.module);
-        if (player == nullptr) player = player_of(op, available, nullptr);
+        const Kernel* player = player_of(scenario, op, chosen, &lead.module);
+        if (player == nullptr) player = player_of(scenario, op, available, nullptr);
         if (player != nullptr) members.push_back(*player);
       }
       if (members.size() < scenario.members.size()) continue;

@@ -94,7 +94,11 @@ std::int64_t expect_step(Request& request, std::int64_t step, const Row& z) {
                       scaled.underflow * temperature;
     const Probabilities drawn = softmax(z, error, temperature, rounding);
     if (probs) drawn.expect_in(*probs, rounding);
-    return expect_token(drawn_indices(drawn, uniform));
+    const std::int64_t taken = expect_token(drawn_indices(drawn, uniform));
+    // Only where rounding cannot move the frequencies.
+    if (!uniform && (drawn.high - drawn.low).sum() < 1e-4)
+      request["tokens"][step].expect_drawn(drawn.value, taken);
+    return taken;
   }
 
   const Row comparable = z.isNaN().select(-kInfinity, z);

@@ -128,6 +128,7 @@ Scenario sharded() {
     draw.set("interleave", draw.random().pick<std::int64_t>({1, 1, 2, 16}));
   };
   scenario.perform = perform<kOp>;
+  scenario.indifferent_to = {"window_pages"};
   scenario.roundings = 3;  // The parts are stored, weighted and summed.
   return scenario;
 }

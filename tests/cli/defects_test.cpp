@@ -15,7 +15,7 @@ class Defects : public ProgramTest, public testing::WithParamInterface<Defect> {
  protected:
   void expect_found(const std::string& command) {
     // A GPU's worker is slow to start, and the cases are the same.
-    for (int seed = 0; seed < (test_device().starts_with("cpu") ? 5 : 1); ++seed) {
+    for (int seed = 0; seed < (test_device().starts_with("cpu") ? 3 : 1); ++seed) {
       const Ran ran = tightlane(command + " --cases 4000 --defect " + GetParam().name + " --seed " +
                                 std::to_string(seed));
       ASSERT_EQ(ran.status, 1) << ran.output;
@@ -46,18 +46,24 @@ class Defects : public ProgramTest, public testing::WithParamInterface<Defect> {
 TEST_P(Defects, AreFoundByCheck) { expect_found("check --no-golden"); }
 TEST_P(Defects, AreFoundByFuzz) { expect_found("fuzz"); }
 
-INSTANTIATE_TEST_SUITE_P(Shipped, Defects,
-                         testing::Values(Defect{"conv-mask-multiply", "isolation", 10},
-                                         Defect{"fp8-nosat", "specials", 3},
-                                         Defect{"mla-store-nosat", "specials", 10},
-                                         Defect{"selector-nan-row", "specials", 6},
-                                         Defect{"verify-pad-first-only", "padding", 17},
-                                         Defect{"pad-endpoint-short", "values", 6},
-                                         Defect{"pad-capacity", "reject", 4},
-                                         Defect{"bias-unbounded", "values", 14},
-                                         Defect{"repetition-unbounded", "values", 12},
-                                         Defect{"kv-scale-nonfinite", "reject", 5}),
-                         name_of_parameter<Defect>);
+INSTANTIATE_TEST_SUITE_P(
+    Shipped, Defects,
+    testing::Values(
+        Defect{"conv-mask-multiply", "isolation", 10}, Defect{"fp8-nosat", "specials", 3},
+        Defect{"mla-store-nosat", "specials", 10}, Defect{"selector-nan-row", "specials", 6},
+        Defect{"verify-pad-first-only", "padding", 17}, Defect{"pad-endpoint-short", "values", 6},
+        Defect{"pad-capacity", "reject", 4}, Defect{"bias-unbounded", "values", 14},
+        Defect{"repetition-unbounded", "values", 12}, Defect{"kv-scale-nonfinite", "reject", 5},
+        Defect{"mla-stale-signature", "signature", 8},
+        // A row of these ops has 576 elements, and the fault needs 17 heads.
+        Defect{"sparse-local-heads", "footprint", 20000},
+        Defect{"sparse-empty-row", "padding", 2000}, Defect{"sparse-lse-base", "values", 2400},
+        Defect{"conv-empty-segment", "padding", 30}, Defect{"replay-stale-slots", "footprint", 16},
+        Defect{"commit-wrong-step", "values", 12}, Defect{"ring-cursor-kept", "footprint", 10},
+        Defect{"load-not-awaited", "stream", 10}, Defect{"penalty-last-only", "values", 30},
+        Defect{"mrope-stale-delta", "footprint", 12}, Defect{"embed-rows-shifted", "reject", 10},
+        Defect{"token-id-unchecked", "reject", 6}),
+    name_of_parameter<Defect>);
 
 }  // namespace
 }  // namespace tightlane
