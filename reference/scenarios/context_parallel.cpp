@@ -122,8 +122,8 @@ Scenario sharded() {
     return op_named(kOps[kOp]).precondition(call);
   };
   scenario.op.draw = [](Draw& draw) {
+    if (draw.takes("window_left")) draw.set_included("window_left", false);
     op_named(kOps[kOp]).draw(draw);
-    if (draw.takes("window_left")) draw.set("window_left", std::int64_t{-1});
     draw.set("ranks", draw.random().pick<std::int64_t>({2, 2, 3, 4, kMostRanks}));
     draw.set("interleave", draw.random().pick<std::int64_t>({1, 1, 2, 16}));
   };
