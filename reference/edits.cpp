@@ -201,16 +201,22 @@ Call with_one_less_padded(const BoundCall& bound) {
   if (padded == batch.lanes.end()) return call;
   if (const Parameter* count = live_count_parameter(bound.schema()))
     call.set(count->name, padded->request + 1);
-  for (const Axis& axis : bound.schema().axes) {
-    if (axis.role != AxisRole::kSlot) continue;
-    Selection grown = positions(0, bound.size(axis.name));
-    grown.push_back(kFresh);
-    call = select(BoundCall(bound.contract(), call), axis, grown);
-    const Parameter& index = bound.schema().index_into(axis);
-    if (call.has(index.name) && axis.name == index.targets.back()) {
-      const std::int64_t last_entry = BoundCall(bound.contract(), call).size(index.targets) - 1;
-      call.tensor(index.name).set_code(padded->request, last_entry);
+  const Schema& schema = bound.schema();
+  for (const Parameter& index : schema.parameters) {
+    if (index.role == Role::kLengths && call.has(index.name))
+      call.tensor(index.name).set_code(padded->request, 1);
+    if (index.role != Role::kSlots && index.role != Role::kIndex) continue;
+    for (const std::string& target : index.targets) {
+      const BoundCall before(bound.contract(), call);
+      Selection grown = positions(0, before.size(target));
+      grown.push_back(kFresh);
+      call = select(before, schema.axis(target), grown);
     }
+    if (!call.has(index.name) || schema.position_of(index, AxisRole::kRequest) != 0) continue;
+    const std::int64_t last_entry = BoundCall(bound.contract(), call).size(index.targets) - 1;
+    Tensor& entries = call.tensor(index.name);
+    const std::int64_t width = entries.size() / std::ssize(batch.lanes);
+    entries.fill_code(padded->request * width, width, last_entry);
   }
   return call;
 }

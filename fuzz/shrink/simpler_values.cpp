@@ -9,7 +9,9 @@ auto complexity(DType dtype, Code code) {
   const double value = decode(dtype, code);
   if (!is_float(dtype)) return std::tuple{0, 0, std::abs(value), value < 0};
   if (!std::isfinite(value)) return std::tuple{std::isnan(value) ? 3 : 2, 0, 0.0, value < 0};
-  if (value == 0) return std::tuple{0, 0, 0.0, std::signbit(value)};
+  // -0 hardly shows in print, so it comes after 1 and -1.
+  if (value == 0)
+    return std::signbit(value) ? std::tuple{1, 0, 0.5, true} : std::tuple{0, 0, 0.0, false};
   const std::uint64_t significand = std::bit_cast<std::uint64_t>(value) | std::uint64_t{1} << 52;
   return std::tuple{1, 52 - std::countr_zero(significand), std::abs(std::logb(value)), value < 0};
 }

@@ -164,7 +164,8 @@ void drop_requests(Search& search) {
   const auto unpad = [&](Step& step) {
     if (search.has_batch(step.call)) step.call = with_one_less_padded(search.bind(step.call));
   };
-  while (search.edit_steps(unpad)) {
+  for (auto left = search.padded_requests(search.best().failing); left > 0; --left) {
+    if (!search.edit_steps(unpad)) break;
   }
 }
 

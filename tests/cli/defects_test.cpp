@@ -19,7 +19,8 @@ class Defects : public ProgramTest, public testing::WithParamInterface<Defect> {
       const Ran ran = tightlane(command + " --cases 4000 --defect " + GetParam().name + " --seed " +
                                 std::to_string(seed));
       ASSERT_EQ(ran.status, 1) << ran.output;
-      ASSERT_THAT(ran.failed_checks(), testing::Contains(GetParam().check)) << ran.output;
+      ASSERT_THAT(ran.failed_checks(), testing::Contains(testing::MatchesRegex(GetParam().check)))
+          << ran.output;
       for (const auto& finding : ran.findings()) expect_small_and_replayable(finding);
     }
   }
@@ -59,10 +60,11 @@ INSTANTIATE_TEST_SUITE_P(
         Defect{"sparse-local-heads", "footprint", 20000},
         Defect{"sparse-empty-row", "padding", 2000}, Defect{"sparse-lse-base", "values", 2400},
         Defect{"conv-empty-segment", "padding", 30}, Defect{"replay-stale-slots", "footprint", 16},
-        Defect{"commit-wrong-step", "values", 12}, Defect{"ring-cursor-kept", "footprint", 10},
-        Defect{"load-not-awaited", "stream", 10}, Defect{"penalty-last-only", "values", 30},
-        Defect{"mrope-stale-delta", "footprint", 12}, Defect{"embed-rows-shifted", "reject", 10},
-        Defect{"token-id-unchecked", "reject", 6}),
+        // The step that it commits is dead, so either name is right.
+        Defect{"commit-wrong-step", "values|poison", 12},
+        Defect{"ring-cursor-kept", "footprint", 10}, Defect{"load-not-awaited", "stream", 10},
+        Defect{"penalty-last-only", "values", 30}, Defect{"mrope-stale-delta", "footprint", 12},
+        Defect{"embed-rows-shifted", "reject", 10}, Defect{"token-id-unchecked", "reject", 6}),
     name_of_parameter<Defect>);
 
 }  // namespace
