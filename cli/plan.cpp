@@ -158,7 +158,7 @@ void Plan::run_scenarios(const Listener& listener, Results& results) {
     for (std::size_t index = 0; index < scenarios_.size(); ++index) {
       const KernelResult ran = results.kernels[first + index];
       if (failures && ran.failing_cases > 0)
-        excuse(scenarios_[index], "its scenario fails, and no one kernel is to blame");
+        excuse(scenarios_[index], "see the finding of its scenario");
       if (failures || ran.cases == 0) continue;
       each_tally(scenarios_[index],
                  [&](CheckTally& tally) { tally = {tally.check, tally.cases + ran.cases}; });

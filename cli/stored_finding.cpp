@@ -33,6 +33,13 @@ std::string shell_path(const std::filesystem::path& path) {
   return shell_word(path.string().starts_with('-') ? "./" + path.string() : path.string());
 }
 
+std::string as_glob(std::string_view name) {
+  std::string glob;
+  for (const char letter : name)
+    glob += is_plain(letter, "_-") ? std::string(1, letter) : std::string{'\\', letter};
+  return glob;
+}
+
 std::string file_stem(const Kernel& kernel, const Finding& finding) {
   std::string stem =
       (kernel.module.defect.empty() ? kernel.name : kernel.module.defect).substr(0, 64);
@@ -62,6 +69,9 @@ void store_finding(const Options& options, const Target& target, const Kernel& k
 
   std::vector<std::string> words{program_name(), "replay", shell_path(path)};
   if (kernel.module.is_users) words.push_back(shell_path(kernel.module.path));
+  for (const Kernel& member : kernel.members) {
+    if (member.module.is_users) words.push_back("--kernel " + shell_word(as_glob(member.name)));
+  }
   if (!kernel.module.defect.empty())
     words.push_back("--defect " + shell_word(kernel.module.defect));
   words.push_back("--device " + target.device);

@@ -25,6 +25,9 @@ struct Scenario {
   Call (*perform)(const BoundCall&, Engine&) = nullptr;
   // If it makes one call of its first member in parts: the roundings that each bound then allows.
   double roundings = 0;
+  // For each member, the optional arguments that its kernel must take.
+  std::map<std::string, std::vector<std::string>> needs;
+  std::vector<std::string> without;         // Optional arguments of the op that are never given.
   std::vector<std::string> indifferent_to;  // Conventions that may have any value.
 };
 

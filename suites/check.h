@@ -50,7 +50,7 @@ struct Check {
 };
 
 inline constexpr std::string_view kNoScenario =
-    "its scenario needs kernels with the default conventions";
+    "its scenario needs the default conventions, and every argument that it passes";
 
 // In the order in which their twists apply.
 std::span<const Check* const> all_checks();

@@ -12,6 +12,9 @@ namespace {
 
 bool can_play(const Kernel& kernel, const Scenario& scenario, const std::string& op) {
   const Conventions usual = Contract(*kernel.contract.op, {}).conventions;
+  const auto needed = scenario.needs.find(op);
+  const auto takes = std::bind_front(&Declaration::takes, &kernel.declaration);
+  if (needed != scenario.needs.end() && !std::ranges::all_of(needed->second, takes)) return false;
   return kernel.schema().name == op && missing_arguments(kernel).empty() &&
          std::ranges::all_of(kernel.contract.conventions, [&](const auto& chosen) {
            return chosen.second == usual.at(chosen.first) ||
@@ -20,19 +23,26 @@ bool can_play(const Kernel& kernel, const Scenario& scenario, const std::string&
          });
 }
 
-const Kernel* player_of(const Scenario& scenario, const std::string& op,
-                        const std::vector<Kernel>& kernels, const Module* from) {
-  const auto found = std::ranges::find_if(kernels, [&](const Kernel& kernel) {
-    return (from != nullptr ? kernel.module.path == from->path : kernel.module.defect.empty()) &&
-           can_play(kernel, scenario, op);
-  });
-  return found == kernels.end() ? nullptr : &*found;
+// The lead itself; or a chosen kernel of its module; or the in-tree one. Never another module's,
+// which a replay would not have.
+const Kernel* player_of(const Scenario& scenario, const std::string& op, const Kernel& lead,
+                        const std::vector<Kernel>& chosen, const std::vector<Kernel>& available) {
+  if (can_play(lead, scenario, op)) return &lead;
+  for (const Kernel& kernel : chosen) {
+    if (kernel.module.path == lead.module.path && can_play(kernel, scenario, op)) return &kernel;
+  }
+  for (const Kernel& kernel : available) {
+    const bool is_in_tree = !kernel.module.is_users && kernel.module.defect.empty();
+    if (is_in_tree && can_play(kernel, scenario, op)) return &kernel;
+  }
+  return nullptr;
 }
 
-Kernel composite_of(const Scenario& scenario, const Module& module, std::vector<Kernel> members) {
+Kernel composite_of(const Scenario& scenario, const Kernel& lead, std::vector<Kernel> members) {
   const Kernel& first = members.front();
   Declaration declaration{.precision = {.intermediate = DType::kFloat32}, .capturable = false};
   for (const Parameter& parameter : scenario.op.schema.parameters) {
+    if (std::ranges::count(scenario.without, parameter.name) > 0) continue;
     if (!parameter.is_optional || first.declaration.takes(parameter.name))
       declaration.arguments.push_back(parameter.name);
   }
@@ -50,9 +60,13 @@ Kernel composite_of(const Scenario& scenario, const Module& module, std::vector<
     if (members.size() > 1) declaration.precision.intermediate.reset();  // Parts pass on as act.
   }
   Contract contract(scenario.op, declaration.conventions, declaration.precision);
-  return {
-      scenario.op.schema.name, -1, module, std::move(declaration), std::move(contract), &scenario,
-      std::move(members)};
+  return {scenario.op.schema.name + (lead.module.is_users ? ":" + lead.name : ""),
+          -1,
+          lead.module,
+          std::move(declaration),
+          std::move(contract),
+          &scenario,
+          std::move(members)};
 }
 
 // Ends a scenario at the call that went wrong.
@@ -130,7 +144,8 @@ std::vector<Kernel> compose_scenarios(const std::vector<Kernel>& chosen,
   for (const Scenario& scenario : all_scenarios()) {
     for (const Kernel& lead : chosen) {
       const auto is_its_own = [&](const Kernel& made) {
-        return made.scenario == &scenario && made.module.path == lead.module.path;
+        return made.scenario == &scenario &&
+               std::ranges::count(made.members, lead.index, &Kernel::index) > 0;
       };
       const auto plays = [&](const std::string& op) { return can_play(lead, scenario, op); };
       if (std::ranges::none_of(scenario.members, plays) ||
@@ -138,12 +153,11 @@ std::vector<Kernel> compose_scenarios(const std::vector<Kernel>& chosen,
         continue;
       std::vector<Kernel> members;
       for (const std::string& op : scenario.members) {
-        const Kernel* player = player_of(scenario, op, chosen, &lead.module);
-        if (player == nullptr) player = player_of(scenario, op, available, nullptr);
+        const Kernel* player = player_of(scenario, op, lead, chosen, available);
         if (player != nullptr) members.push_back(*player);
       }
       if (members.size() < scenario.members.size()) continue;
-      Kernel composite = composite_of(scenario, lead.module, std::move(members));
+      Kernel composite = composite_of(scenario, lead, std::move(members));
       if (!composite.declaration.dtypes.empty()) composites.push_back(std::move(composite));
     }
   }

@@ -5,8 +5,8 @@
 
 namespace tightlane {
 
-// A kernel for each scenario that involves a chosen kernel, once for each module that such kernels
-// come from. `available` supplies the other members.
+// Enough kernels of each scenario that every chosen kernel that suits it is a member of one. The
+// in-tree kernels of `available` stand in for the other members.
 std::vector<Kernel> compose_scenarios(const std::vector<Kernel>& chosen,
                                       const std::vector<Kernel>& available);
 

@@ -75,6 +75,7 @@ Scenario chunked() {
   };
   scenario.perform = perform<kOp>;
   scenario.roundings = 2;
+  scenario.needs = {{scenario.members[0], {"has_initial_state"}}};
   return scenario;
 }
 

@@ -117,17 +117,19 @@ Scenario sharded() {
         call->integer("interleave") < 1) {
       return "ranks or interleave is out of range";
     }
-    if (call->has("window_left") && call->integer("window_left") >= 0)
-      return "a window is not sharded";
+
     return op_named(kOps[kOp]).precondition(call);
   };
   scenario.op.draw = [](Draw& draw) {
-    if (draw.takes("window_left")) draw.set_included("window_left", false);
     op_named(kOps[kOp]).draw(draw);
     draw.set("ranks", draw.random().pick<std::int64_t>({2, 2, 3, 4, kMostRanks}));
     draw.set("interleave", draw.random().pick<std::int64_t>({1, 1, 2, 16}));
   };
   scenario.perform = perform<kOp>;
+  scenario.needs = {{scenario.members[0], {"lse"}}, {"merge_states", {"lse"}}};
+  if (scenario.op.schema.parameter("block_table") != nullptr)
+    scenario.needs[scenario.members[0]].emplace_back("block_table");
+  scenario.without = {"window_left", "kv_indptr", "kv_indices", "kv_last_page_lens"};
   scenario.indifferent_to = {"window_pages"};
   scenario.roundings = 3;  // The parts are stored, weighted and summed.
   return scenario;

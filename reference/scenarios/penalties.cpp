@@ -148,7 +148,9 @@ std::vector<Scenario> penalties_scenarios() {
                   .draw = draw},
            .check = "sequence",
            .members = {"logits_to_probs", "sample", "penalty_update"},
-           .perform = perform}};
+           .perform = perform,
+           .needs = {{"logits_to_probs", {"token_counts", "frequency_penalty", "stop_token_ids"}},
+                     {"sample", {"uniforms"}}}}};
 }
 
 }  // namespace tightlane

@@ -130,7 +130,11 @@ std::vector<Scenario> speculative_decode_scenarios() {
            .check = "sequence",
            .members = {"pad_batch", "slot_load", "causal_conv1d_update", "gated_delta_verify",
                        "state_commit", "gated_delta_decode"},
-           .perform = serve_linear_attention_layer}};
+           .perform = serve_linear_attention_layer,
+           .needs = {{"slot_load", {"conv_state", "write_pos"}},
+                     {"causal_conv1d_update", {"windows"}},
+                     {"gated_delta_verify", {"snapshots"}},
+                     {"gated_delta_decode", {"ring_d", "force_flush"}}}}};
 }
 
 }  // namespace tightlane

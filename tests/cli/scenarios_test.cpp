@@ -1,3 +1,4 @@
+#include "core/files.h"
 #include "tests/cli/program.h"
 
 namespace tightlane {
@@ -22,6 +23,17 @@ TEST_P(Scenarios, FindADefectInOneOfTheirKernels) {
   EXPECT_EQ(shell(finding.at("replay_command")).status, 1);
   EXPECT_EQ(tightlane("replay " + finding.at("case").get<std::string>()).status, 0)
       << "the sound kernels";
+}
+
+using UsersKernels = ProgramTest;
+
+TEST_F(UsersKernels, JoinInTreeKernelsInAScenarioButNotEachOther) {
+  const std::string defects = (home_directory() / test_device() / "defects").string();
+  const Ran ran = tightlane("check --cases 50 --check sequence '" + defects +
+                            "/pad-capacity.so' '" + defects + "/commit-wrong-step.so'");
+  ASSERT_EQ(ran.findings().size(), 1) << ran.output;
+  EXPECT_EQ(ran.findings().at(0).at("kernel"), "speculative_decode:state_commit");
+  EXPECT_EQ(shell(ran.findings().at(0).at("replay_command")).status, 1);
 }
 
 INSTANTIATE_TEST_SUITE_P(
