@@ -21,7 +21,7 @@ int run_bench(const Options& options) {
         "These are times of checked code on fibers, at cut batch sizes: they say nothing of a "
         "GPU.\n");
   }
-  fmt::print("\n{:26}{:32}{:>8}{:>10}{:>11}{:>9}{:>12}\n", "kernel", "shape", "batch", "MB",
+  fmt::print("\n{:26}{:44}{:>8}{:>10}{:>11}{:>9}{:>12}\n", "kernel", "shape", "batch", "MB",
              "time (us)", "GB/s", "of ceiling");
   for (const Kernel& kernel : kernels) {
     const std::vector<Production>& shapes = kernel.contract.op->production;
@@ -35,7 +35,7 @@ int run_bench(const Options& options) {
       const Workload workload = drawn[index].get();
       const double seconds = seconds_for(*worker, kernel, workload);
       const auto bytes = static_cast<double>(workload.bytes);
-      fmt::print("{:26}{:32}{:>8}{:>10.2f}{:>11.1f}{:>9.1f}{:>12}\n", kernel.name,
+      fmt::print("{:26}{:44}{:>8}{:>10.2f}{:>11.1f}{:>9.1f}{:>12}\n", kernel.name,
                  shapes[index].name, workload.requests, bytes / 1e6, seconds * 1e6,
                  bytes / seconds / 1e9,
                  kernel.schema().on_host ? "on host"

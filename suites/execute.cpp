@@ -15,7 +15,10 @@ void add_late_commands(Program& program, const Step& step, const Program::Placed
   const int stream = step.action == Action::kLate ? 1 : 2;
   const std::int64_t image = program.scratch(placed.bytes);
   program.copy(image, placed.image, placed.bytes);  // So that early work finds valid indices.
-  if (step.action == Action::kLate) program.add(wire::Verb::kHold);
+  if (step.action == Action::kLate) {
+    program.call(placed, image);  // A first launch loads code, and so waits for every stream.
+    program.add(wire::Verb::kHold);
+  }
   program.copy(image, placed.image, placed.bytes).stream = stream;
   program.call(placed, image).stream = stream;
   program.copy(placed.image, image, placed.bytes).stream = stream;

@@ -66,7 +66,8 @@ std::string table_of_checks() {
   }
   std::string text = fmt::format(
       "| Op | {} |\n|---|{}\n{}\nA number is the reason why a check does not apply:\n\n",
-      fmt::join(heading, " | "), fmt::join(std::vector<std::string>(heading.size(), "---|"), ""), rows);
+      fmt::join(heading, " | "), fmt::join(std::vector<std::string>(heading.size(), "---|"), ""),
+      rows);
   for (std::size_t index = 0; index < reasons.size(); ++index)
     text += fmt::format("{}. {}\n", index + 1, reasons[index]);
   return text;

@@ -1,5 +1,6 @@
 // The pass that makes what is left of a case plain: default placement, zeros, then simple values.
 #include <algorithm>
+#include <utility>
 
 #include "fuzz/shrink/search.h"
 #include "fuzz/shrink/simpler_values.h"
@@ -21,6 +22,14 @@ void simplify_tensor(Search& search, const std::string& name) {
     });
   };
   edit([](Tensor& tensor) { tensor.place({}); });
+  // A fault that any stride shows is not one of far offsets.
+  edit([](Tensor& tensor) {
+    Placement placement = tensor.placement();
+    if (std::exchange(placement.far_stride, 0) == 0) return;
+    placement.gaps.resize(tensor.rank());
+    placement.gaps[tensor.axis_in_memory(0)] = 1;
+    tensor.place(placement);
+  });
   for (const auto reset : {+[](Placement& placement) { placement.offset = 0; },
                            +[](Placement& placement) { placement.order = {}; },
                            +[](Placement& placement) { placement.gaps = {}; }}) {
