@@ -39,6 +39,7 @@ class Device {
   // Streams 1 and 2 start no work between these two. Each waits for all work before it.
   virtual void hold() = 0;
   virtual void release() = 0;
+  virtual void synchronize() = 0;  // Waits for every stream.
 
   // Gives `bytes` of device memory that starts with `data`, and later brings that part back.
   virtual std::byte* upload(std::span<std::byte> data, std::int64_t bytes) = 0;

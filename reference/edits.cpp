@@ -218,7 +218,9 @@ Call with_one_less_padded(const BoundCall& bound) {
     const std::int64_t width = entries.size() / std::ssize(batch.lanes);
     entries.fill_code(padded->request * width, width, last_entry);
   }
-  return call;
+  // A request with no entries at all stays padding.
+  return Batch(BoundCall(bound.contract(), call)).lanes[padded->request].padded ? bound.call()
+                                                                                : call;
 }
 
 }  // namespace tightlane

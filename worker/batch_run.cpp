@@ -142,7 +142,7 @@ class BatchRun {
       }
       address = first;
       call_at(command, addresses);
-      device_.end_command();
+      device_.synchronize();
       for (std::int64_t slab = 0; slab < slabs.count; ++slab) {
         device_.copy(in_image + slab * far->image_stride_bytes, first + slab * slabs.stride,
                      slabs.bytes);

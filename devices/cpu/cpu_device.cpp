@@ -20,8 +20,11 @@ class CpuDevice : public Device {
   void* stream() override { return selected_; }
   void hold() override { is_held_ = true; }
   void release() override { is_held_ = false; }
+  void synchronize() override {
+    streams_.finish_all(std::array<const void*, 2>{&handles_[1], &handles_[2]});
+  }
   void end_command() override {
-    if (!is_held_) streams_.finish_all(std::array<const void*, 2>{&handles_[1], &handles_[2]});
+    if (!is_held_) synchronize();
   }
 
   std::byte* upload(std::span<std::byte> data, std::int64_t /*bytes*/) override {

@@ -51,8 +51,10 @@ class GpuDevice : public Device {
   void select_stream(int index) override { stream_ = streams_.at(index); }
   void* stream() override { return stream_; }
 
+  void synchronize() override { check(GPU(DeviceSynchronize)()); }
+
   void hold() override {
-    check(GPU(DeviceSynchronize)());
+    synchronize();
     gate_.set_open(false);
     check(GPU(StreamAddCallback)(streams_[1], Gate::wait, &gate_, 0));
     check(GPU(EventRecord)(start_, streams_[1]));
@@ -62,7 +64,7 @@ class GpuDevice : public Device {
   void release() override {
     check(GPU(StreamSynchronize)(nullptr));  // Work that went there by mistake runs too early.
     gate_.set_open(true);
-    check(GPU(DeviceSynchronize)());
+    synchronize();
   }
 
   std::byte* upload(std::span<std::byte> data, std::int64_t bytes) override {
@@ -76,7 +78,7 @@ class GpuDevice : public Device {
   }
 
   void download(std::span<std::byte> data) override {
-    check(GPU(DeviceSynchronize)());
+    synchronize();
     check(GPU(Memcpy)(data.data(), memory_, data.size(), GPU(MemcpyDeviceToHost)));
   }
 

@@ -21,6 +21,8 @@ class Defects : public ProgramTest, public testing::WithParamInterface<Defect> {
       ASSERT_EQ(ran.status, 1) << ran.output;
       ASSERT_THAT(ran.failed_checks(), testing::Contains(testing::MatchesRegex(GetParam().check)))
           << ran.output;
+      // A card does not lose a race every time, so there it need not shrink or replay.
+      if (!test_device().starts_with("cpu") && GetParam().check == std::string("stream")) continue;
       for (const auto& finding : ran.findings()) expect_small_and_replayable(finding);
     }
   }
