@@ -29,7 +29,7 @@ std::string describe_element(const Contract& contract, const Call& call, const M
       return fmt::format("{} {}", element, mismatch.note);
     case Symptom::kDiffers:
       return fmt::format("{} is {}, but the same inputs gave {} in step {}", element, got, expected,
-                         mismatch.other_step + 1);
+                         mismatch.other_step);
     case Symptom::kUnwritten:
       if (argument.tensor()->has_contents())
         return fmt::format("{} is still {}, not {}", element, got, expected);

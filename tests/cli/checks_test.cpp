@@ -42,7 +42,7 @@ INSTANTIATE_TEST_SUITE_P(
         Fault{"blends_old_entry", "poison", "is nan, not 0"},
         Fault{"multiplies_mask", "isolation", "out[request 1, token 0, channel 0] is nan"},
         Fault{"order_by_batch", "isolation", "but the same inputs gave"},
-        Fault{"order_by_call", "repeat", "but the same inputs gave"},
+        Fault{"order_by_call", "repeat", "in step 0"},
         Fault{"clears_without_barrier", "repeat", "(schedule)", true},
         Fault{"assumes_dense_rows", "layout", "strides ["},
         Fault{"escapes_capture", "replay", "capture", false, " --check replay"},
