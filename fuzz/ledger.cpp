@@ -36,7 +36,7 @@ bool Ledger::enter(const Record& record) {
       const bool never_ran =
           verdict.mismatch && verdict.mismatch->symptom == Symptom::kLacksArguments;
       const bool judged_nothing = check.name == "values" && verdict.accuracy.judged == 0;
-      if (never_ran || check.is_scenario != (kernel_.scenario != nullptr)) continue;
+      if (never_ran || !check.runs_on(kernel_)) continue;
       check_cases_.at(index) +=
           (check.twist != nullptr ? record.twists[index] : !judged_nothing) ? 1 : 0;
     }
@@ -82,8 +82,7 @@ KernelResult Ledger::result() const {
     if (failed_checks_.contains(tally.check)) tally.cases = std::max<std::int64_t>(tally.cases, 1);
     if (tally.cases > 0) continue;
     tally.not_run_because = check.obstacle_for(kernel_);
-    if (tally.not_run_because.empty() && wanted_[index] && check.is_scenario &&
-        kernel_.scenario == nullptr) {
+    if (tally.not_run_because.empty() && wanted_[index] && !check.runs_on(kernel_)) {
       tally.not_run_because = kNoScenario;
     } else if (tally.not_run_because.empty()) {
       tally.not_run_because =

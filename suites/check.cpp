@@ -40,16 +40,13 @@ int check_index(std::string_view name) {
 }
 
 const Check& check_that_explains(const Evidence& evidence, bool is_minimal) {
-  const Symptom symptom = evidence.mismatch.symptom;
-  if (symptom == Symptom::kAccepted || symptom == Symptom::kRefused ||
-      symptom == Symptom::kSilentRefusal)
-    return kReject;
+  if (evidence.mismatch.concerns_refusal()) return kReject;
   for (const Check* check : kByPrecedence) {
     const bool goes_by_symptom =
         check->twist == nullptr || check == &kDistribution || check == &kFar;
     if ((is_minimal || goes_by_symptom) && check->explains(evidence)) return *check;
   }
-  return symptom == Symptom::kDiffers ? kRepeat : kValues;
+  return evidence.mismatch.symptom == Symptom::kDiffers ? kRepeat : kValues;
 }
 
 }  // namespace tightlane

@@ -44,6 +44,8 @@ struct Check {
   } heavy;
   bool is_scenario = false;
 
+  // A scenario's check runs on the scenario, and every other on a kernel itself.
+  bool runs_on(const Kernel& kernel) const { return is_scenario == (kernel.scenario != nullptr); }
   std::string_view obstacle_for(const Kernel& kernel) const {
     return obstacle != nullptr ? obstacle(kernel) : std::string_view();
   }

@@ -18,9 +18,7 @@ Generator::Generator(const Kernel& kernel, CheckSet wanted, bool on_gpu)
     : kernel_(kernel), on_gpu_(on_gpu) {
   for (int index = 0; index < std::ssize(all_checks()); ++index) {
     const Check& check = *all_checks()[index];
-    if (!wanted[index] || check.is_scenario != (kernel.scenario != nullptr) ||
-        !check.obstacle_for(kernel).empty())
-      continue;
+    if (!wanted[index] || !check.runs_on(kernel) || !check.obstacle_for(kernel).empty()) continue;
     if (check.twist != nullptr) {
       twists_.push_back(index);
       heavy_twists_.insert(heavy_twists_.end(), check.heavy.trials, index);

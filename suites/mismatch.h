@@ -43,6 +43,10 @@ struct Mismatch {
   std::int64_t wrong_elements = 0;
   std::int64_t judged_elements = 0;
 
+  bool concerns_refusal() const {
+    return symptom == Symptom::kAccepted || symptom == Symptom::kRefused ||
+           symptom == Symptom::kSilentRefusal;
+  }
   bool ends_worker() const { return symptom == Symptom::kCrash || symptom == Symptom::kHang; }
 };
 

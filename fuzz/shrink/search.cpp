@@ -11,13 +11,6 @@ constexpr int kMostRuns = 5000;
 constexpr int kTimeoutsInBudget = 3;  // The time limit matters only where each run ends a worker.
 constexpr std::int64_t kTriedAtEachEnd = 8;
 
-// Symptoms that one fault does not turn into each other.
-int family_of(Symptom symptom) {
-  const bool is_refusal = symptom == Symptom::kAccepted || symptom == Symptom::kRefused ||
-                          symptom == Symptom::kSilentRefusal;
-  return is_refusal ? static_cast<int>(symptom) : -1;
-}
-
 }  // namespace
 
 Search::Search(Worker& worker, const Kernel& kernel, Failure failure, bool restarts)
@@ -105,7 +98,8 @@ bool Search::is_same_kind(const Mismatch& other) const {
       best_.failing.steps[first.step].call.arguments[first.argument].tensor()->has_contents()) {
     return false;
   }
-  return !other.ends_worker() && family_of(other.symptom) == family_of(first.symptom);
+  if (first.concerns_refusal() || other.concerns_refusal()) return other.symptom == first.symptom;
+  return !other.ends_worker();
 }
 
 }  // namespace tightlane
