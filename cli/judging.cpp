@@ -34,7 +34,7 @@ int run_judging_command(const Options& options) {
     std::fwrite(text.data(), 1, text.size(), stdout);
     std::fflush(stdout);
   };
-  const auto found = [&](const Kernel& kernel, Finding& finding, const Case& shrunk) {
+  const auto found = [&](const Kernel& kernel, Finding& finding, const Failure& shrunk) {
     store_finding(options, target, kernel, shrunk, finding);
     print(terminal_finding(finding, results) + "\n");
   };

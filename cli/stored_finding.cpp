@@ -58,13 +58,13 @@ std::string program_name() {
 }  // namespace
 
 void store_finding(const Options& options, const Target& target, const Kernel& kernel,
-                   const Case& shrunk, Finding& finding) {
+                   const Failure& shrunk, Finding& finding) {
   const auto identity =
-      static_cast<std::uint32_t>(Hash().add(kernel.name).add(shrunk.fingerprint()).value());
+      static_cast<std::uint32_t>(Hash().add(kernel.name).add(shrunk.failing.fingerprint()).value());
   const std::filesystem::path path =
       options.out / "cases" /
       fmt::format("{}-{:08x}{}", file_stem(kernel, finding), identity, kCaseExtension);
-  save_case(shrunk, path);
+  save_case(shrunk.failing, path);
   finding.case_path = path.string();
 
   std::vector<std::string> words{program_name(), "replay", shell_path(path)};

@@ -2,12 +2,12 @@
 
 #include "cli/options.h"
 #include "core/results.h"
-#include "suites/kernel.h"
+#include "suites/examiner.h"
 
 namespace tightlane {
 
 // Saves the case under `--out`, and gives the finding its path and the command that replays it.
 void store_finding(const Options& options, const Target& target, const Kernel& kernel,
-                   const Case& shrunk, Finding& finding);
+                   const Failure& shrunk, Finding& finding);
 
 }  // namespace tightlane

@@ -200,7 +200,7 @@ class Campaign {
     Finding finding = describe(kernel, failure, shrunk);
     if (!track.ledger.enter_finding(finding)) return;
     const std::lock_guard lock(mutex_);
-    listener_.found(kernel, finding, shrunk.failing);
+    listener_.found(kernel, finding, shrunk);
     ++progress_.findings;
     track.findings.push_back(std::move(finding));
   }

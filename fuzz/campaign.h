@@ -29,7 +29,7 @@ struct Progress {
 // Never called from two threads at once.
 struct Listener {
   // May complete the finding, which is then kept.
-  std::function<void(const Kernel&, Finding&, const Case&)> found;
+  std::function<void(const Kernel&, Finding&, const Failure& shrunk)> found;
   std::function<void(const Progress&)> progressed;
 };
 

@@ -41,6 +41,8 @@ class Fates {
   virtual void exact(const Span& span, const Code* codes, Match match, std::string_view note) = 0;
   virtual void unspecified(const Span& span) = 0;
   virtual void broken(const Span& span, std::string rule) = 0;
+  // Before the element's fate: any of these codes conforms.
+  virtual void choice(const Span& /*span*/, std::span<const Code> /*allowed*/) {}
   // The element stands for an independent draw, of outcome v with probability `probabilities[v]`.
   virtual void drawn(const Span& /*span*/, std::span<const double> /*probabilities*/,
                      std::int64_t /*outcome*/) {}

@@ -153,6 +153,7 @@ std::size_t Part::expect_one_of(const std::vector<Code>& allowed) const {
   write(true);
   Fates* fates = request_->fates_;
   if (fates == nullptr) return 0;
+  fates->choice(span(), allowed);
   const Code got = load_code(dtype(), fates->observed(argument_), begin_);
   const auto found = std::ranges::find(allowed, got);
   if (found != allowed.end()) {

@@ -37,6 +37,7 @@ struct Mismatch {
   std::optional<Code> expected_code;  // Set if the fate is exact.
   double bound = 0;
   int other_step = 0;
+  std::int64_t other_element = -1;
 
   std::string note;
   std::string stray_access;  // What the CPU executor saw, if anything.

@@ -77,7 +77,8 @@ std::optional<Mismatch> compare(const Result& earlier, const Result& later) {
                       .got = got,
                       .expected = expected_value,
                       .expected_code = expected,
-                      .other_step = earlier.step->index};
+                      .other_step = earlier.step->index,
+                      .other_element = earlier.writes[index].begin + element};
     }
   }
   return std::nullopt;
