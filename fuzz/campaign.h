@@ -5,6 +5,7 @@
 
 #include "core/results.h"
 #include "fuzz/driver.h"
+#include "suites/examiner.h"
 
 namespace tightlane {
 
