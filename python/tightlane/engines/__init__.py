@@ -18,11 +18,12 @@ import inspect
 import os
 import re
 import textwrap
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import tightlane
-from tightlane.engines._placeholders import MissingDependencyError, Placeholder, stand_in
+from tightlane.engines._placeholders import Placeholder, stand_in
 
 _ANY_VERSION = "TIGHTLANE_ANY_ENGINE_VERSION"
 
@@ -93,7 +94,7 @@ class Engine:
         def declare(function: Callable[..., Any]) -> tightlane.Kernel:
             keywords = {"name": f"{self.package}.{function.__name__}", **declaration}
             # What turns out to be missing only during a call is no fault of the kernel.
-            keywords["refuses"] = (*keywords.get("refuses", ()), MissingDependencyError)
+            keywords["refuses"] = (*keywords.get("refuses", ()), ImportError)
             steps = (function, keywords.get("setup"), keywords.get("plan"))
             for step in filter(None, steps):
                 if not keywords.get("unavailable") and (why := self._why_unavailable(step)):
@@ -106,7 +107,8 @@ class Engine:
         imports = compile(_opening_imports(function), function.__code__.co_filename, "exec")
         imported: dict[str, Any] = {}
         try:
-            exec(imports, dict(function.__globals__), imported)
+            with warnings.catch_warnings(action="ignore"):  # They concern the rest of the server.
+                exec(imports, dict(function.__globals__), imported)
         except Exception as error:
             # Python ends "cannot import name" with the module's path, in brackets.
             cause = re.sub(r" \(/.*\)$", "", str(error))
