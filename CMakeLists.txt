@@ -13,6 +13,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)  # Python loads the worker and the contracts.
 
 # References and the CPU executor are much quicker with AVX2 and FMA.
 include(CheckCXXSourceRuns)
@@ -39,7 +40,8 @@ target_include_directories(tightlane_abi INTERFACE core/abi)
 
 enable_testing()
 include(cmake/Folder.cmake)
-foreach(folder core kernels kernels/conformance reference devices worker suites fuzz reports cli)
+foreach(folder core kernels kernels/conformance reference devices worker suites fuzz reports cli
+               python)
   add_subdirectory(${folder})
 endforeach()
 add_subdirectory(tests EXCLUDE_FROM_ALL)

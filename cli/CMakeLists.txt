@@ -1,9 +1,7 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(tightlane
-  bench.cpp explain.cpp judging.cpp list.cpp main.cpp options.cpp plan.cpp progress_line.cpp
-  selection.cpp
-  stored_finding.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tightlane ${sources})
 target_link_libraries(tightlane PRIVATE tightlane_fuzz tightlane_reports CLI11::CLI11)
 set_source_files_properties(options.cpp PROPERTIES
   COMPILE_DEFINITIONS TIGHTLANE_VERSION="${PROJECT_VERSION}"

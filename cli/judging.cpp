@@ -50,7 +50,7 @@ int run_judging_command(const Options& options) {
   try {
     plan.run({found, std::bind_front(&ProgressLine::show, &line)}, results);
   } catch (const std::exception&) {
-    if (!results.findings.empty()) conclude();
+    if (!results.findings.empty() || !results.undeployed_findings.empty()) conclude();
     throw;
   }
   conclude();

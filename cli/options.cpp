@@ -46,7 +46,10 @@ void add_repeatable(CLI::App& command, const std::string& name, std::vector<std:
 }
 
 void add_selection(CLI::App& command, Options& options) {
-  command.add_option("SOURCE", options.sources, "Modules of kernels; by default the in-tree ones");
+  command.add_option("SOURCE", options.sources,
+                     "Files that declare kernels; by default the in-tree ones");
+  add_repeatable(command, "--engine", options.engines, "NAME",
+                 "The kernels of an installed engine: sglang, vllm, flashinfer or fla");
   add_repeatable(command, "--op", options.ops, "GLOB", "Only the kernels of these ops");
   add_repeatable(command, "--kernel", options.kernels, "GLOB", "Only these kernels");
   add_repeatable(command, "--defect", options.defects, "GLOB",
@@ -59,6 +62,10 @@ void add_selection(CLI::App& command, Options& options) {
 
 void add_judging(CLI::App& command, Options& options) {
   add_selection(command, options);
+  command
+      .add_option("--deploy", options.deploy,
+                  "Findings at other sizes do not fail the run: \"D == 4096 and T <= 256\"")
+      ->type_name("FORMULA");
   command.add_option("--out", options.out, "The folder for reports and failing cases")
       ->check(check_folder)
       ->type_name("DIR")
@@ -121,8 +128,8 @@ std::optional<int> parse_options(int argc, char** argv, Options& options) {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
     if (list.parsed() && options.topic != "kernels" &&
-        list.count("SOURCE") + list.count("--op") + list.count("--kernel") +
-                list.count("--defect") >
+        list.count("SOURCE") + list.count("--engine") + list.count("--op") +
+                list.count("--kernel") + list.count("--defect") >
             0) {
       throw CLI::ValidationError("Only `list kernels` takes sources and globs");
     }

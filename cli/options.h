@@ -15,6 +15,9 @@ struct Options {
   std::filesystem::path case_file;
   std::vector<std::filesystem::path> sources;
 
+  std::vector<std::string> engines;
+  std::string deploy;
+
   std::vector<std::string> ops;  // These three are globs.
   std::vector<std::string> kernels;
   std::vector<std::string> defects;

@@ -46,6 +46,12 @@ CheckSet wanted_checks(const Options& options) {
 
 bool has_work(const Entrant& entrant) { return entrant.driver != nullptr; }
 
+bool is_available(const Kernel& kernel) { return kernel.declaration.unavailable.empty(); }
+
+[[noreturn]] void refuse_unavailable(const Kernel& kernel) {
+  throw Error("kernel {} did not run: {}", kernel.name, kernel.declaration.unavailable);
+}
+
 KernelResult* result_of(const Kernel& kernel, Results& results) {
   const auto found = std::ranges::find_if(results.kernels, [&](const KernelResult& result) {
     return result.kernel == kernel.name && result.defect == kernel.module.defect;
@@ -62,6 +68,7 @@ Plan::Plan(const Options& options, Worker& worker)
       kernels_(select_kernels(worker, options)),
       scenarios_(compose_scenarios(kernels_, worker.kernels())),
       budget_(budget_for(options, worker.target(), 1)) {
+  if (std::ranges::none_of(kernels_, is_available)) refuse_unavailable(kernels_.front());
   if (options.command == "replay") {
     entrants_ = replayers();
     return;
@@ -89,10 +96,11 @@ std::vector<Entrant> Plan::searchers(const std::vector<Kernel>& kernels,
                                      const Budget& budget) const {
   std::vector<Entrant> entrants;
   for (const Kernel& kernel : kernels) {
-    const DriverSetup setup{kernel, Generator(kernel, wanted_, worker_.target().is_gpu()),
+    const DriverSetup setup{kernel,
+                            Generator(kernel, wanted_, worker_.target().is_gpu(), options_.seed),
                             options_.seed, budget.cases};
     Entrant& entrant = entrants.emplace_back(Entrant{&kernel});
-    if (!setup.generator.has_work()) continue;
+    if (!setup.generator.has_work() || !kernel.declaration.unavailable.empty()) continue;
     entrant.driver = options_.command == "fuzz" ? fuzz_driver(setup, options_.corpus)
                                                 : property_driver(setup, !options_.without_golden);
   }
@@ -113,6 +121,7 @@ std::vector<Entrant> Plan::replayers() const {
     for (const Kernel& kernel : *kernels) {
       if (kernel.schema().name != stored.op || (has_own_kernel && kernel.name != stored.kernel))
         continue;
+      if (!is_available(kernel)) refuse_unavailable(kernel);
       if (const std::string reason = why_not_admitted(kernel, stored); reason.empty()) {
         entrants.push_back({&kernel, replay_driver({stored})});
       } else {
@@ -169,8 +178,17 @@ void Plan::run_scenarios(const Listener& listener, Results& results) {
 void Plan::require_judgements(const Results& results) const {
   for (std::size_t index = 0; index < had_work_.size(); ++index) {
     const KernelResult& kernel = results.kernels[index];
-    if (had_work_[index] && kernel.cases == 0)
-      throw Error("no case of kernel {} was judged", kernel.kernel);
+    if (had_work_[index] && kernel.cases == 0) {
+      throw Error("no case of kernel {} was judged{}", kernel.kernel,
+                  kernel.refusals.empty() ? "" : ": " + kernel.refusals.begin()->first);
+    }
+  }
+  // To name a device is to ask only for the kernels that it has, and no release has every kernel.
+  for (const Kernel& kernel : kernels_) {
+    const bool lacks_gpu = kernel.declaration.device == "cuda" && !worker_.target().is_gpu();
+    const bool is_excused = lacks_gpu ? options_.device != "auto" : !kernel.module.engine.empty();
+    if (!is_available(kernel) && !is_excused && options_.command != "replay")
+      refuse_unavailable(kernel);
   }
   for (const std::string& name : options_.checks) {
     const auto is_its_run = [&](const CheckTally& tally) {

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/nearest.h"
 
 namespace tightlane {
 namespace {
@@ -19,8 +20,8 @@ void keep_matching(std::vector<T>& items, const std::vector<std::string>& globs,
   };
   for (const std::string& glob : globs) {
     if (std::ranges::none_of(items, [&](const T& item) { return matches(glob, item); })) {
-      throw Error("--{0} {1} matches no {0} of this run; `tightlane list {0}s` names them", noun,
-                  glob);
+      throw Error("--{0} {1} matches no {0} of this run{2}", noun, glob,
+                  suggestion(glob, items, name_of_item));
     }
   }
   std::erase_if(items, [&](const T& item) {
@@ -33,31 +34,54 @@ std::filesystem::path in_tree_module(const std::string& device) {
   return home_directory() / device / "kernels.so";
 }
 
+bool has_users_kernels(const Options& options) {
+  return !options.sources.empty() || !options.engines.empty();
+}
+
 std::vector<Module> modules_for(const std::string& device, const Options& options) {
   if (!options.defects.empty()) {
-    if (!options.sources.empty())
+    if (has_users_kernels(options))
       throw Error("--defect names copies of in-tree kernels, so it takes no SOURCE");
     std::vector<Module> modules = defect_modules(device);
     keep_matching(modules, options.defects, "defect",
                   [](const Module& module) { return module.defect; });
     return modules;
   }
-  if (options.sources.empty()) return {{in_tree_module(device)}};
+  if (!has_users_kernels(options)) return {{in_tree_module(device)}};
   std::vector<Module> modules;
   for (const std::filesystem::path& source : options.sources) {
     if (!exists(source)) throw Error("the source {} does not exist", source.string());
-    if (source.extension() != ".so") {
+    if (source.extension() != ".so" && source.extension() != ".py" &&
+        source.extension() != ".pickle") {
       throw Error("cannot use {}: this release loads kernels from .so modules only",
                   source.string());
     }
     modules.push_back({.path = source, .is_users = true});
   }
+  for (const std::string& engine : options.engines)
+    modules.push_back({.is_users = true, .engine = engine});
   return modules;
+}
+
+// It holds for each kernel whose op has all the sizes that it names.
+void state_deployment(std::vector<Kernel>& kernels, const Formula& deploy) {
+  if (deploy.empty()) return;
+  bool applies = false;
+  for (Kernel& kernel : kernels) {
+    const std::vector<std::string> known = size_names(kernel.schema());
+    const auto is_known = [&](const std::string& name) {
+      return std::ranges::count(known, name) > 0;
+    };
+    if (!std::ranges::all_of(deploy.names(), is_known)) continue;
+    kernel.declaration.deploy = deploy;
+    applies = true;
+  }
+  if (!applies) check_sizes(kernels.front().schema(), deploy);
 }
 
 std::unique_ptr<Worker> worker_for(const std::string& device, const Options& options) {
   std::vector<Module> modules = modules_for(device, options);
-  if (!options.defects.empty() || !options.sources.empty())
+  if (!options.defects.empty() || has_users_kernels(options))
     modules.push_back({.path = in_tree_module(device), .is_partner = true});
   return std::make_unique<Worker>(
       Target{device, modules, std::chrono::duration<double>(options.timeout_seconds)});
@@ -102,6 +126,7 @@ std::vector<Kernel> select_kernels(Worker& worker, const Options& options) {
     if (std::ranges::count_if(kernels, is_twin) > 1)
       throw Error("two kernels are named {}", kernel.name);
   }
+  state_deployment(kernels, Formula(options.deploy));
   return kernels;
 }
 

@@ -68,13 +68,17 @@ void store_finding(const Options& options, const Target& target, const Kernel& k
   finding.case_path = path.string();
 
   std::vector<std::string> words{program_name(), "replay", shell_path(path)};
-  if (kernel.module.is_users) words.push_back(shell_path(kernel.module.path));
+  if (kernel.module.is_users) {
+    words.push_back(kernel.module.engine.empty() ? shell_path(kernel.module.path)
+                                                 : "--engine " + shell_word(kernel.module.engine));
+  }
   for (const Kernel& member : kernel.members) {
     if (member.module.is_users) words.push_back("--kernel " + shell_word(as_glob(member.name)));
   }
   if (!kernel.module.defect.empty())
     words.push_back("--defect " + shell_word(kernel.module.defect));
-  words.push_back("--device " + target.device);
+  words.push_back("--device " + (kernel.declaration.device == "cpu" ? "cpu" : target.device));
+  if (!options.deploy.empty()) words.push_back("--deploy " + shell_word(options.deploy));
   if (options.timeout_seconds != Options().timeout_seconds) {
     words.push_back(fmt::format("--timeout {}s", options.timeout_seconds));
   }

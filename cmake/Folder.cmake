@@ -5,7 +5,8 @@ add_library(tightlane_options INTERFACE)
 target_include_directories(tightlane_options INTERFACE ${PROJECT_SOURCE_DIR})
 # No contraction: references round each operation where the contract says so.
 target_compile_options(tightlane_options INTERFACE
-  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off
+  -fno-semantic-interposition)
 
 # tightlane_folder(NAME SOURCES ... USES ...): the library of one folder.
 function(tightlane_folder name)

@@ -1,7 +1,7 @@
-find_library(XXHASH_LIBRARY libxxhash.a REQUIRED)
+find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
 
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 tightlane_folder(core
-  SOURCES call.cpp case.cpp case_file.cpp declaration.cpp dtype.cpp files.cpp
-          interrupt.cpp process.cpp
-          schema.cpp tensor.cpp
-  USES tightlane_abi fmt::fmt nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})
+  SOURCES ${sources}
+  USES tightlane_abi fmt::fmt nlohmann_json::nlohmann_json)
+target_include_directories(tightlane_core SYSTEM PRIVATE ${XXHASH_INCLUDE})

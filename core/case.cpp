@@ -12,6 +12,7 @@ std::uint64_t Case::fingerprint() const {
   Hash hash;
   for (const Step& step : steps) {
     hash.add(name_of(step.action)).add(step.workspace);
+    if (step.tuning != 0) hash.add(step.tuning);
     hash_signature(hash, step.call);
     hash_placement(hash, step.call);
     for (const Argument& argument : step.call.arguments) {

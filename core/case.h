@@ -37,6 +37,7 @@ struct Step {
   std::uint8_t dead_fill = kDefaultDeadFill;  // Fills guards and gaps.
   std::uint64_t schedule = 0;                 // Seeds the CPU's order of blocks and threads.
   int workspace = 0;                          // The byte that fills it, or kLeftOver.
+  std::uint32_t tuning = 0;                   // Picks among a kernel's configurations.
   Call expected;                              // Golden cases alone: tensors after the call.
 
   bool operator==(const Step&) const = default;
@@ -48,6 +49,7 @@ struct Case {
   Conventions conventions;  // Under which `expected` holds.
   std::vector<Step> steps;
   std::vector<std::uint8_t> choices;  // In a corpus: what the generator drew it from.
+  std::string settings;               // What the kernel chose by `tuning`, in its own words.
 
   std::int64_t placed_bytes() const;
   // Equal for cases that give a kernel the same work.

@@ -41,6 +41,7 @@ class CaseWriter {
                        {"dead_fill", step.dead_fill},
                        {"schedule", step.schedule},
                        {"arguments", arguments}});
+      if (step.tuning != 0) steps.back()["tuning"] = step.tuning;
       if (step.workspace != 0)
         steps.back()["workspace"] =
             step.workspace == kLeftOver ? Json("left over") : Json(step.workspace);
@@ -50,6 +51,7 @@ class CaseWriter {
                   {"kernel", saved.kernel},
                   {"conventions", saved.conventions},
                   {"steps", steps}};
+    if (!saved.settings.empty()) metadata["settings"] = saved.settings;
     if (!saved.choices.empty()) {
       metadata["choices"] = {{"generator", kGeneratorVersion}, {"bytes", saved.choices}};
     }
@@ -172,10 +174,11 @@ class CaseReader {
                   metadata.at("format").dump(), kFormatVersion);
     }
     check_fields(metadata, "its metadata", {"format", "op", "steps"},
-                 {"kernel", "conventions", "choices"});
+                 {"kernel", "conventions", "choices", "settings"});
     Case loaded{.op = metadata.at("op"),
                 .kernel = metadata.value("kernel", ""),
-                .conventions = metadata.value("conventions", Conventions{})};
+                .conventions = metadata.value("conventions", Conventions{}),
+                .settings = metadata.value("settings", "")};
     const Json& steps = metadata.at("steps");
     if (steps.empty() || steps.size() > kMaxSteps) {
       throw Error("it has {} steps, not 1 to {}", steps.size(), kMaxSteps);
@@ -194,7 +197,7 @@ class CaseReader {
  private:
   Step read_step(const Json& fields) {
     check_fields(fields, "a step", {"arguments"},
-                 {"action", "sentinel", "dead_fill", "schedule", "workspace"});
+                 {"action", "sentinel", "dead_fill", "schedule", "workspace", "tuning"});
     const std::string action = fields.value("action", "launch");
     const auto* known = std::ranges::find(kActionNames, action);
     if (known == kActionNames.end()) throw Error("`{}` is not an action", action);
@@ -207,7 +210,9 @@ class CaseReader {
               .dead_fill = byte("dead_fill", kDefaultDeadFill),
               .schedule = fields.value("schedule", std::uint64_t{0}),
               .workspace = fields.value("workspace", Json()) == "left over" ? kLeftOver
-                                                                            : byte("workspace", 0)};
+                                                                            : byte("workspace", 0),
+              .tuning = static_cast<std::uint32_t>(
+                  integer_up_to(fields.value("tuning", Json(0U)), UINT32_MAX, "tuning"))};
     for (const auto& [name, value] : fields.at("arguments").items()) {
       if (value.contains("dtype")) {
         Tensor tensor = read_shell(name, value);

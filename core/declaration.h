@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "core/case.h"
+#include "core/formula.h"
+#include "core/schema.h"
 
 namespace tightlane {
 
@@ -16,19 +18,46 @@ struct Precision {
 
 enum class Zeroed : std::uint8_t { kNever, kOnce, kEachCall };
 
-// What a kernel says of itself.
+template <typename T>
+using ByArgument =
+    std::map<std::string, T, std::less<>>;  // "*" stands for all that are not listed.
+
+// What a kernel says of itself; see docs/declarations.md.
 struct Declaration {
   std::vector<std::string> arguments;
   Conventions conventions;
   Precision precision;
-  std::vector<DType> dtypes{DType::kFloat32, DType::kBFloat16, DType::kFloat16};  // Of `act`.
   Zeroed workspace_zeroed = Zeroed::kNever;
+
+  // The calls that it takes.
+  std::vector<DType> dtypes{DType::kFloat32, DType::kBFloat16, DType::kFloat16};  // Of `act`.
+  ByArgument<TypeSet> types;
+  std::vector<std::string> required;
+  Call fixed;
+  ByArgument<std::string> aliased;  // An output, and the input whose buffer it always has.
+  ByArgument<bool> contiguous;
+  ByArgument<bool> packed;             // Only the first axis may be strided.
+  ByArgument<std::int64_t> alignment;  // In bytes.
+  Formula sizes;
+  Formula deploy;
+
+  // How it runs.
+  std::string device;  // If not its module's.
   bool capturable = true;
+  bool synchronizes = false;
+  bool jit = false;
+  std::string unavailable;  // Why it cannot run here at all.
+  std::string script;       // Python source that defines it without Tightlane.
+
   bool validates = false;
   bool deterministic = false;
   bool batch_invariant = false;
 
   bool takes(std::string_view argument) const;
+  bool needs(std::string_view argument) const;  // Even if the op does not.
+  bool allows(std::string_view argument, DType dtype, DType act) const;
+  bool takes_stride(std::string_view argument, int axis) const;  // Other than the dense one.
+  std::int64_t alignment_of(std::string_view argument) const;
 };
 
 Declaration parse_declaration(std::string_view json);

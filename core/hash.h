@@ -1,7 +1,5 @@
 #pragma once
 
-#include <xxhash.h>
-
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -10,10 +8,7 @@ namespace tightlane {
 
 class Hash {
  public:
-  Hash& add(std::span<const std::byte> bytes) {
-    value_ = XXH3_64bits_withSeed(bytes.data(), bytes.size(), value_);
-    return *this;
-  }
+  Hash& add(std::span<const std::byte> bytes);
   Hash& add(std::string_view text) { return add(std::as_bytes(std::span(text))); }
   Hash& add(std::uint64_t number) { return add(std::as_bytes(std::span(&number, 1))); }
 

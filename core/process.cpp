@@ -98,6 +98,8 @@ SharedMemory::SharedMemory(Descriptor file)
 SharedMemory SharedMemory::inherit() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // A hung kernel would never notice the closed socket.
   ignore_interrupts();
+  // A compiler that outlived the child would hide its death by keeping the socket open.
+  for (const int file : {kSocket, kMemory}) fcntl(file, F_SETFD, FD_CLOEXEC);
   return SharedMemory(Descriptor(kMemory));
 }
 
@@ -118,7 +120,7 @@ Child::Child(const std::filesystem::path& program, std::vector<std::string> argu
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, far_end.number(), kSocket);
   posix_spawn_file_actions_adddup2(&actions, memory.descriptor(), kMemory);
-  const int failure = posix_spawn(&id_, argv[0], &actions, nullptr, argv.data(), environ);
+  const int failure = posix_spawnp(&id_, argv[0], &actions, nullptr, argv.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (failure != 0) throw Error("cannot start {}: {}", program.string(), std::strerror(failure));
 }
@@ -131,7 +133,9 @@ Child::~Child() {
 
 void Child::give_turn() { send_turn(socket_.number()); }
 
-Child::Reply Child::await_turn(std::chrono::milliseconds patience) {
+Child::Reply Child::await_turn(std::chrono::milliseconds patience,
+                               const std::function<bool()>& has_progressed) {
+  const std::chrono::milliseconds all_patience = patience;
   constexpr std::chrono::milliseconds kSlice{200};
   std::optional<std::chrono::milliseconds> used_before;
   while (patience.count() > 0) {
@@ -145,6 +149,7 @@ Child::Reply Child::await_turn(std::chrono::milliseconds patience) {
     const std::chrono::milliseconds used = processor_time(id_);
     const auto worked = used - std::exchange(used_before, used).value_or(used);
     patience -= worked.count() > 0 ? std::clamp(worked, kSlice / 16, kSlice) : kSlice;
+    if (has_progressed && has_progressed()) patience = all_patience;
   }
   return Reply::kTimedOut;
 }

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -45,7 +46,8 @@ class SharedMemory {
   std::byte* data_;
 };
 
-// The child has the first turn. It dies with the thread that made it.
+// A program named without a folder is sought on PATH. The child has the first turn. It dies with
+// the thread that made it.
 class Child {
  public:
   enum class Reply : std::uint8_t { kDone, kDied, kTimedOut };
@@ -58,7 +60,9 @@ class Child {
 
   void give_turn();
   // Throws `Interrupted` rather than wait or blame the child once the program is told to stop.
-  Reply await_turn(std::chrono::milliseconds patience);
+  // Its patience starts anew whenever `has_progressed` says so.
+  Reply await_turn(std::chrono::milliseconds patience,
+                   const std::function<bool()>& has_progressed = {});
   // After `kDied`: "was killed by signal 11 (Segmentation fault)".
   std::string cause_of_death();
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
@@ -26,13 +27,6 @@ struct Text {
 using Name = Text<64>;
 using Message = Text<TIGHTLANE_MESSAGE_BYTES>;
 
-struct Kernel {
-  std::int32_t module;
-  Text<256> name;
-  Name op;
-  Text<4096> declaration;
-};
-
 struct Argument {
   Name name;
   TightlaneKind kind;
@@ -43,7 +37,10 @@ struct Argument {
   std::int64_t offset;  // In bytes, from the start of the image that the call is made on.
   std::int64_t bytes;   // From the first element to the last, gaps included.
   bool on_host;
-  // A far tensor's strides are the kernel's. In the image its slabs lie closer.
+  // Of a far tensor, the shape and strides above are the kernel's. In the image its slabs lie
+  // closer.
+  std::array<std::int64_t, kMaxRank> image_shape;
+  std::array<std::int64_t, kMaxRank> image_strides;
   std::int64_t far_slabs;
   std::int64_t slab_bytes;
   std::int64_t image_stride_bytes;
@@ -63,7 +60,17 @@ enum class Verb : std::uint8_t {
   kRelease
 };
 
-enum class Status : std::uint8_t { kNotRun, kOk, kRefused, kFailed, kOutOfBounds };
+enum class Status : std::uint8_t { kNotRun, kOk, kRefused, kFailed, kOutOfBounds, kFellBack };
+
+// Which of a kernel's functions a call runs.
+struct Phases {
+  bool setup;
+  bool plan;
+  bool run;
+};
+
+// A graph outlives the launches after it, and two calls can overlap, so a kernel has three states.
+enum class State : std::uint8_t { kLaunch, kGraph, kOverlap };
 
 // An image is one call's tensors with their guards. Addresses count from the start of the data.
 struct Command {
@@ -77,6 +84,10 @@ struct Command {
   std::uint64_t schedule;
   std::int32_t stream;
   std::int32_t workspace;  // See `Step`.
+  std::uint8_t sentinel;
+  std::uint32_t tuning;
+  Phases phases;
+  State state;
 
   Status status;
   double seconds;
@@ -84,7 +95,7 @@ struct Command {
 };
 
 inline constexpr int kStreams = 3;
-inline constexpr int kMaxKernels = 1024;
+
 inline constexpr int kMaxCommands = 16 * kMaxSteps;
 inline constexpr int kMaxArguments = 64 * kMaxSteps;
 inline constexpr int kCoverageBytes = 1 << 14;
@@ -92,23 +103,27 @@ inline constexpr int kCoverageBytes = 1 << 14;
 struct Control {
   // Written by the worker as it starts.
   Text<256> device_name;
-  std::int32_t kernel_count;
-  std::array<Kernel, kMaxKernels> kernels;
+  std::int64_t announced_bytes;  // Of JSON at kAnnouncementOffset: the modules' kernels.
 
-  Text<1024> last_words;  // Why the worker is about to exit.
+  Text<4096> last_words;             // Why the worker is about to exit.
+  std::atomic<std::uint64_t> pulse;  // Rises while the worker makes progress, so it has not hung.
 
   // One batch of work for one kernel.
   std::int32_t kernel;
   bool on_host;
   bool wants_coverage;
-  std::int64_t shared_bytes;  // The data that goes to the device and comes back.
-  std::int64_t device_bytes;  // That, and scratch images behind it.
+  Text<TIGHTLANE_SETTINGS_BYTES> settings;  // In and out; see the ABI.
+  std::int64_t shared_bytes;                // The data that goes to the device and comes back.
+  std::int64_t device_bytes;                // That, and scratch images behind it.
   std::int32_t command_count;
   std::int32_t argument_count;
   std::array<Command, kMaxCommands> commands;
   std::array<Argument, kMaxArguments> arguments;
   std::array<std::uint8_t, kCoverageBytes> coverage;
 };
+
+inline constexpr std::int64_t kAnnouncementOffset = std::int64_t{1} << 30;
+static_assert(sizeof(Control) < kAnnouncementOffset);
 
 // The data lies far from both ends, so that on the CPU an offset that has wrapped still lands in
 // memory that the worker watches.

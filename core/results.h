@@ -69,6 +69,8 @@ struct Finding {
   std::optional<HeatMap> heat_map;  // Absent if the kernel died before it left any output.
   std::string case_path;
   std::string replay_command;
+  std::string script_path;  // Of a Python kernel: shows the fault without Tightlane.
+  bool is_deployed = true;  // If not, it lies outside the stated sizes and does not fail the run.
 };
 
 struct CheckTally {
@@ -82,6 +84,7 @@ struct KernelResult {
   std::string kernel;
   std::string defect;
   std::int64_t cases = 0;  // Distinct and unrefused. With 0, the kernel did not run.
+
   std::int64_t production_cases = 0;
   std::int64_t failing_cases = 0;
   std::map<std::string, std::int64_t> refusals;  // Valid cases that were refused, by cause.
@@ -100,6 +103,7 @@ struct Results {
   double seconds = 0;
   std::vector<KernelResult> kernels;
   std::vector<Finding> findings;
+  std::vector<Finding> undeployed_findings;
 };
 
 }  // namespace tightlane

@@ -25,6 +25,7 @@ struct Axis {
   std::string noun;  // "channel"
   AxisRole role = AxisRole::kFeature;
   bool may_be_empty = role != AxisRole::kFeature;
+  bool follows_batch = false;  // A feature axis that is no constant of a model: a table's width.
 };
 
 // One extent of a tensor, such as "N", "C+E" or "B+1".

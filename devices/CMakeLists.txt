@@ -8,11 +8,12 @@ function(tightlane_device name)
   target_link_libraries(tightlane_device_${name} PUBLIC tightlane_core ${ARG_USES})
 endfunction()
 
+tightlane_device(host SOURCES host_device.cpp)
 tightlane_device(cpu SOURCES cpu/bounds.cpp cpu/cpu_device.cpp cpu/fibers.cpp cpu/streams.cpp
   USES Boost::context)
 foreach(gpu cuda hip)
   if(gpu IN_LIST TIGHTLANE_DEVICES)
-    tightlane_device(${gpu} SOURCES gpu/gpu_device.cpp gpu/sparse_memory.cpp
+    tightlane_device(${gpu} SOURCES gpu/block_cache.cpp gpu/gpu_device.cpp gpu/sparse_memory.cpp
       USES tightlane_${gpu}_runtime)
   endif()
 endforeach()

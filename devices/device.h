@@ -1,7 +1,6 @@
 // Memory, streams and graphs. Each worker program links one implementation.
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <memory>
 #include <span>
@@ -19,8 +18,9 @@ struct CallMemory {
   std::span<std::byte> workspace;
 };
 
-// Blocks of `bytes`, with `stride` from each to the next.
+// Blocks of `bytes`, from `offset` on, with `stride` from each to the next.
 struct Slabs {
+  std::int64_t offset;
   std::int64_t count;
   std::int64_t bytes;
   std::int64_t stride;
@@ -32,14 +32,15 @@ class Device {
   virtual ~Device() = default;
 
   virtual std::string name() const = 0;
+  virtual bool is_host() const { return false; }  // Whether its memory is the host's.
 
   // All work goes to the selected stream. Streams 1 and 2 are unordered against the default one.
-  virtual void select_stream(int index) = 0;
-  virtual void* stream() = 0;
+  virtual void select_stream(int /*index*/) {}
+  virtual void* stream() { return nullptr; }
   // Streams 1 and 2 start no work between these two. Each waits for all work before it.
-  virtual void hold() = 0;
-  virtual void release() = 0;
-  virtual void synchronize() = 0;  // Waits for every stream.
+  virtual void hold() {}
+  virtual void release() {}
+  virtual void synchronize() {}  // Waits for every stream.
 
   // Gives `bytes` of device memory that starts with `data`, and later brings that part back.
   virtual std::byte* upload(std::span<std::byte> data, std::int64_t bytes) = 0;
@@ -49,14 +50,20 @@ class Device {
   virtual void copy(std::byte* target, const std::byte* source, std::int64_t bytes) = 0;
   virtual void fill(std::span<std::byte> target, std::uint8_t byte) = 0;
 
-  // Calls `work` with an address range in which only the slabs, from `offset` on, have memory.
-  virtual void with_sparse(std::int64_t offset, const Slabs& slabs,
-                           const std::function<void(std::byte* first)>& work) = 0;
+  // Null if there is no room. The fill is work on `stream`, which may be capturing.
+  virtual std::byte* allocate(std::int64_t bytes, std::uint8_t fill, void* stream) = 0;
+  virtual void free(std::byte* block, std::int64_t bytes) = 0;  // No work may still use it.
+  // After all work so far, fills `target` with an equal share from each place.
+  virtual void read(std::span<const std::byte* const> places, std::span<std::byte> target) = 0;
 
-  virtual void begin_capture() = 0;
+  // Calls `work` with an address range in which only the slabs have memory.
+  virtual void with_sparse(std::span<const Slabs> slabs,
+                           const std::function<void(std::byte* base)>& work) = 0;
+
+  virtual void begin_capture() {}
   // These two return why they failed, or nothing.
-  virtual std::string end_capture() = 0;
-  virtual std::string replay() = 0;
+  virtual std::string end_capture() { return "the device has no graphs"; }
+  virtual std::string replay() { return end_capture(); }
 
   virtual double seconds_for(const std::function<void()>& work) = 0;
 
@@ -66,12 +73,6 @@ class Device {
   virtual void end_command() {}
   virtual std::string take_stray_access() { return {}; }
 };
-
-inline double host_seconds_for(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 // Throws if the device is absent. `shared` is all the memory that the worker shares.
 std::unique_ptr<Device> open_device(std::span<std::byte> shared);

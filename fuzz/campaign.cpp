@@ -70,7 +70,9 @@ class Campaign {
   void collect(Results& results) {
     for (Track& track : tracks_) {
       results.kernels.push_back(track.ledger.result());
-      std::ranges::move(track.findings, std::back_inserter(results.findings));
+      for (Finding& finding : track.findings)
+        (finding.is_deployed ? results.findings : results.undeployed_findings)
+            .push_back(std::move(finding));
     }
   }
 
@@ -118,7 +120,7 @@ class Campaign {
       ++next->spent;  // So that idle threads spread over the kernels.
       lock.unlock();
       const Clock::time_point start = Clock::now();
-      enter(worker, *next, first, run_chunk(worker, next->entrant, first));
+      enter(worker, *next, first, run_chunk(worker, *next, first));
       lock.lock();
       next->spent += Clock::now() - start;
       --next->chunks_out;
@@ -127,7 +129,8 @@ class Campaign {
     }
   }
 
-  std::vector<Record> run_chunk(Worker& worker, const Entrant& entrant, std::int64_t first) {
+  std::vector<Record> run_chunk(Worker& worker, const Track& track, std::int64_t first) {
+    const Entrant& entrant = track.entrant;
     Driver& driver = *entrant.driver;
     const std::int64_t end = std::min(first + kChunkCases, budget_.draws);
     std::vector<Record> records;
@@ -152,11 +155,16 @@ class Campaign {
     };
     for (std::int64_t index = first; index < end && !is_too_late_for(index); ++index) {
       Trial trial = driver.trial(index);
+      const bool is_wanted = is_deployed(*entrant.kernel, trial.drawn);
+      if (!is_wanted && track.ledger.skips_undeployed()) {
+        driver.observe({}, {});
+        continue;
+      }
       const std::int64_t more = trial.drawn.placed_bytes();
       const bool overflows =
           bytes + more > kBatchBytes || steps + trial.drawn.steps.size() > kMaxSteps;
       if (!batch.empty() && overflows && !flush()) return records;
-      records.push_back({trial.drawn.fingerprint(), trial.twists, trial.is_production});
+      records.push_back({trial.drawn.fingerprint(), trial.twists, trial.is_production, is_wanted});
       bytes += more;
       steps += trial.drawn.steps.size();
       batch.push_back(std::move(trial.drawn));
@@ -196,12 +204,14 @@ class Campaign {
   void report(Worker& worker, Track& track, const Failure& failure) {
     const Kernel& kernel = *track.entrant.kernel;
     worker.control().wants_coverage = false;
-    const Failure shrunk = shrink(worker, kernel, failure);
+    Failure shrunk = shrink(worker, kernel, failure);
+    shrunk.failing.settings = shrunk.outcome.settings;
     Finding finding = describe(kernel, failure, shrunk);
+    finding.is_deployed = is_deployed(kernel, shrunk.failing);
     if (!track.ledger.enter_finding(finding)) return;
     const std::lock_guard lock(mutex_);
     listener_.found(kernel, finding, shrunk);
-    ++progress_.findings;
+    progress_.findings += finding.is_deployed ? 1 : 0;
     track.findings.push_back(std::move(finding));
   }
 

@@ -12,6 +12,8 @@ namespace {
 constexpr std::int64_t kCasesBeforeHeavy = 1024;
 constexpr std::int64_t kHeavySpacing = 64;  // So that they fall to different threads.
 
+constexpr std::int64_t kRunOfAModel = 32;  // So that threads compile different ones.
+
 class PropertyDriver : public Driver {
  public:
   PropertyDriver(DriverSetup setup, bool with_golden) : setup_(std::move(setup)) {
@@ -25,7 +27,8 @@ class PropertyDriver : public Driver {
     // Every other case, so that a short run has some of each kind.
     const bool sweeps = index % 2 == 0 && index / 2 < kSweepCases;
     return setup_.generator.draw(setup_.choices_for(index),
-                                 {.sweep = sweeps ? static_cast<int>(index / 2) : -1});
+                                 {.sweep = sweeps ? static_cast<int>(index / 2) : -1},
+                                 index / kRunOfAModel % setup_.generator.models_for(index));
   }
 
  private:

@@ -54,7 +54,8 @@ class FuzzDriver : public Driver {
     }
     await_proposal();
     is_proposed_ = true;
-    last_ = setup_.generator.draw(link().choices);
+    last_ = setup_.generator.draw(link().choices, {},
+                                  link().choices.back() % setup_.generator.models_for(index));
     last_.drawn.choices.assign(link().choices.begin(), link().choices.end());
     return last_;
   }

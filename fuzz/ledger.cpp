@@ -17,6 +17,12 @@ int weight_of(const Mismatch& mismatch) {
 }  // namespace
 
 bool Ledger::enter(const Record& record) {
+  if (!record.is_deployed && skips_undeployed_) return false;
+  if (!record.is_deployed && record.examination.failure) {
+    const bool is_unlike = undeployed_.enter(*record.examination.failure);
+    skips_undeployed_ = undeployed_.weight >= kEnoughFailures;
+    return is_unlike;
+  }
   const Verdict& verdict = record.examination.verdict;
   const bool is_new = seen_.insert(record.fingerprint).second;
   if (!is_new && !verdict.mismatch) return false;
@@ -46,21 +52,23 @@ bool Ledger::enter(const Record& record) {
   accuracy_.add(accuracy);
   if (!record.examination.failure) return false;
 
-  const Failure& failure = *record.examination.failure;
-  const Mismatch& mismatch = failure.mismatch;
   ++result_.failing_cases;
-  failure_weight_ += weight_of(mismatch);
+  return deployed_.enter(*record.examination.failure);
+}
+
+bool Ledger::Failures::enter(const Failure& failure) {
+  const Mismatch& mismatch = failure.mismatch;
+  weight += weight_of(mismatch);
   const Call& call = failure.failing.steps[mismatch.step].call;
   const std::string argument = mismatch.argument >= 0 ? call.arguments[mismatch.argument].name : "";
-  return failure_kinds_.size() < kMostShrinks &&
-         failure_kinds_.emplace(mismatch.symptom, argument).second;
+  return kinds.size() < kMostShrinks && kinds.emplace(mismatch.symptom, argument).second;
 }
 
 bool Ledger::enter_finding(const Finding& finding) {
-  return failed_checks_.insert(finding.check).second;
+  return (finding.is_deployed ? deployed_ : undeployed_).checks.insert(finding.check).second;
 }
 
-bool Ledger::has_failed_enough() const { return failure_weight_ >= kEnoughFailures; }
+bool Ledger::has_failed_enough() const { return deployed_.weight >= kEnoughFailures; }
 
 KernelResult Ledger::result() const {
   KernelResult result = result_;
@@ -79,9 +87,11 @@ KernelResult Ledger::result() const {
     if (kernel_.scenario != nullptr && check.name != kernel_.scenario->check) continue;
     CheckTally& tally = result.checks.emplace_back(
         CheckTally{std::string(check.name), counts ? check_cases_.at(index) : 0});
-    if (failed_checks_.contains(tally.check)) tally.cases = std::max<std::int64_t>(tally.cases, 1);
+    if (deployed_.checks.contains(tally.check))
+      tally.cases = std::max<std::int64_t>(tally.cases, 1);
     if (tally.cases > 0) continue;
-    tally.not_run_because = check.obstacle_for(kernel_);
+    tally.not_run_because = kernel_.declaration.unavailable;
+    if (tally.not_run_because.empty()) tally.not_run_because = check.obstacle_for(kernel_);
     if (tally.not_run_because.empty() && wanted_[index] && !check.runs_on(kernel_)) {
       tally.not_run_because = kNoScenario;
     } else if (tally.not_run_because.empty()) {

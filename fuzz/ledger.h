@@ -1,6 +1,7 @@
 // One kernel's account of a run. Given the same trials in order, it comes to the same result.
 #pragma once
 
+#include <atomic>
 #include <set>
 #include <unordered_set>
 
@@ -14,6 +15,7 @@ struct Record {
   std::uint64_t fingerprint;
   CheckSet twists;
   bool is_production;
+  bool is_deployed;
   Examination examination;
 };
 
@@ -29,18 +31,29 @@ class Ledger {
   std::int64_t cases() const { return result_.cases; }
   // More cases would only show the same faults again.
   bool has_failed_enough() const;
+  // The same holds outside the deployed sizes, so such cases need not run. Any thread may ask.
+  bool skips_undeployed() const { return skips_undeployed_; }
   KernelResult result() const;
 
  private:
+  struct Failures {
+    bool enter(const Failure& failure);
+
+    std::set<std::tuple<Symptom, std::string>> kinds;
+    std::set<std::string> checks;
+    int weight = 0;
+  };
+
   const Kernel& kernel_;
   CheckSet wanted_;
   KernelResult result_;
   Accuracy accuracy_;
   std::array<std::int64_t, CheckSet().size()> check_cases_{};
   std::unordered_set<std::uint64_t> seen_;
-  std::set<std::tuple<Symptom, std::string>> failure_kinds_;
-  std::set<std::string> failed_checks_;
-  int failure_weight_ = 0;
+  // Apart, so that a fault outside the deployed sizes neither hides one inside nor ends the run.
+  Failures deployed_;
+  Failures undeployed_;
+  std::atomic<bool> skips_undeployed_ = false;
 };
 
 }  // namespace tightlane

@@ -18,7 +18,7 @@ foreach(source ${scenario_sources})
 endforeach()
 configure_file(catalogue.cpp.in catalogue.cpp @ONLY)
 
-set(sources_without_eigen batch.cpp bound_call.cpp draw.cpp edits.cpp fills.cpp op.cpp
+set(sources_without_eigen batch.cpp bound_call.cpp draw.cpp edits.cpp fills.cpp model.cpp op.cpp steering.cpp
     scenario.cpp ${engine_sources}
     ${CMAKE_CURRENT_BINARY_DIR}/catalogue.cpp)
 tightlane_folder(reference

@@ -4,6 +4,7 @@
 
 #include "reference/batch.h"
 #include "reference/edits.h"
+#include "reference/steering.h"
 
 namespace tightlane {
 namespace {
@@ -17,6 +18,10 @@ constexpr int kSweptSizes = 7;
 // For the product of a case's sizes. Most faults show in small cases, and those are quick.
 constexpr std::array<double, 16> kBudgets{16,  16,  32,  64,   64,   64,   128,  256,
                                           256, 512, 512, 1024, 2048, 4096, 8192, 32768};
+
+// A model's own sizes leave its batches this much, and now and then eight times as much.
+constexpr double kModelVolume = 1 << 18;
+constexpr std::int64_t kMostElements = 1 << 25;  // Of a tensor, outside production shapes.
 
 template <typename List>
 auto pick(Choices& choices, const List& list) {
@@ -34,6 +39,17 @@ Call draw_call(const Contract& contract, const Declaration& kernel, Choices& cho
   return std::move(draw).finish();
 }
 
+std::vector<DType> types_for(const Parameter& parameter, const Declaration& kernel, DType act) {
+  std::vector<DType> types;
+  if (parameter.types.has_act()) types.push_back(act);
+  for (std::size_t index = 0; index < kFormats.size(); ++index) {
+    const auto candidate = static_cast<DType>(index);
+    if (parameter.types.names(candidate)) types.push_back(candidate);
+  }
+  std::erase_if(types, [&](DType dtype) { return !kernel.allows(parameter.name, dtype, act); });
+  return types;
+}
+
 Draw::Draw(const Contract& contract, const Declaration& kernel, Choices& choices, const Aim& aim)
     : contract_(contract),
       kernel_(kernel),
@@ -46,6 +62,14 @@ Draw::Draw(const Contract& contract, const Declaration& kernel, Choices& choices
       decided_(contract.schema.parameters.size()) {
   const DType usual = pin("float32") != nullptr ? DType::kFloat32 : DType::kBFloat16;
   if (production() && std::ranges::count(kernel.dtypes, usual) > 0) act_ = usual;
+  if (aim_.model != nullptr) {
+    act_ = aim_.model->act;
+    double room = kModelVolume * (choices.one_in(8) ? 8 : 1);
+    for (const auto& [name, size] : aim_.model->sizes)
+      room /= std::max(static_cast<double>(size), 1.0);
+    budget_ = std::min(budget_, std::max(room, 4.0));
+  }
+  if (aim_.record != nullptr) aim_.record->act = act_;
 }
 
 const Pin* Draw::pin(std::string_view name) const {
@@ -63,7 +87,8 @@ std::int64_t Draw::edge_size(std::string_view name, std::int64_t least, std::int
   const std::int64_t number = choices_.below(4096);
   if (way == 31) return least;
   least = std::min(std::max<std::int64_t>(least, 1), most);
-  if (const auto& models = contract_.op->production; way >= 27 && !models.empty() && !aim_.budget) {
+  if (const auto& models = contract_.op->production;
+      way >= 27 && !models.empty() && (!aim_.budget || aim_.record != nullptr)) {
     // Kernels have paths of their own for the sizes that models use.
     for (const Pin& used : models[number % std::ssize(models)].pins) {
       if (used.name == name && used.number >= least && used.number <= most) return used.number;
@@ -86,20 +111,81 @@ std::int64_t Draw::edge_size(std::string_view name, std::int64_t least, std::int
   return std::clamp(size, least, most);
 }
 
-std::int64_t Draw::size(std::string_view name, std::int64_t least, std::int64_t most) {
+std::optional<std::int64_t> Draw::settled_size(std::string_view name) const {
+  if (const auto fixed = whole_scalar(kernel_.fixed, name)) return fixed;
+  if (aim_.model == nullptr) return std::nullopt;
+  const auto found = aim_.model->sizes.find(name);
+  return found != aim_.model->sizes.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::int64_t Draw::allowed_size(std::string_view name, std::int64_t size, std::int64_t least,
+                                std::int64_t most) {
+  const Schema& schema = contract_.schema;
+  const Axis* requests = schema.axis_with(AxisRole::kRequest);
+  if (name == "requests" && requests != nullptr) name = requests->name;
+  const std::array formulas{&kernel_.sizes, aim_.is_deployed ? &kernel_.deploy : &kernel_.sizes};
+  const auto is_allowed = [&](std::int64_t candidate) {
+    const auto value_of = [&](std::string_view other) {
+      if (other == name) return std::optional(candidate);
+      const int axis = schema.axis_index(other);
+      return axis >= 0 ? sizes_[axis]
+                       : whole_scalar(kernel_.fixed.has(other) ? kernel_.fixed : call_, other);
+    };
+    return formulas[0]->may_hold(value_of) && formulas[1]->may_hold(value_of);
+  };
+  for (const Formula* formula : formulas) {
+    if (formula->empty()) continue;
+    // The formula may be about a product of this size and others.
+    if (aim_.takes_hints && !(requests != nullptr && name == requests->name) && random_.one_in(3)) {
+      const std::vector<std::int64_t> hints = telling_sizes(*formula);
+      const std::int64_t hint = hints[random_.below(std::ssize(hints))];
+      if (hint >= least && hint <= most) size = hint;
+    }
+    if (std::ranges::count(formula->names(), name) > 0)
+      size = steer(size, least, most, *formula, is_allowed, random_);
+  }
+  return size;
+}
+
+std::int64_t Draw::any_size(std::string_view name, std::int64_t least, std::int64_t most,
+                            bool is_constant) {
   std::int64_t size = edge_size(name, least, most);
-  if (aim_.sweep >= 0 && aim_.sweep % kSweptSizes == sizes_drawn_++) {
+  const std::optional<std::int64_t> settled = settled_size(name);
+  if (aim_.sweep >= 0 && !settled && aim_.sweep % kSweptSizes == sizes_drawn_++) {
     const std::int64_t edge = kEdges.at(aim_.sweep / kSweptSizes);
     if (edge >= least && edge <= most) size = edge;
   }
-  if (const Pin* pinned = pin(name)) size = pinned->number;
-  budget_ /= std::max(static_cast<double>(size), 1.0);
+  if (aim_.record != nullptr && !is_constant) size = std::min(size, least + 2);  // Only a sample.
+  const Pin* pinned = pin(name);
+  size = settled             ? *settled
+         : pinned != nullptr ? pinned->number
+                             : allowed_size(name, size, least, most);
+  if (aim_.record != nullptr && is_constant) aim_.record->sizes.emplace(name, size);
+  if (aim_.model == nullptr || !settled) budget_ /= std::max(static_cast<double>(size), 1.0);
+  if (contract_.schema.axis_index(name) >= 0) set_size(name, size);
+  return size;
+}
+
+std::int64_t Draw::size(std::string_view name, std::int64_t least, std::int64_t most) {
+  const int axis = contract_.schema.axis_index(name);
+  return any_size(name, least, most,
+                  axis < 0 || (contract_.schema.axes[axis].role == AxisRole::kFeature &&
+                               !contract_.schema.axes[axis].follows_batch));
+}
+
+std::int64_t Draw::constant(std::string_view name, std::int64_t chosen) {
+  const std::optional<std::int64_t> settled = settled_size(name);
+  const std::int64_t size =
+      settled        ? *settled
+      : production() ? chosen
+                     : allowed_size(name, chosen, std::min<std::int64_t>(chosen, 1), chosen);
+  if (aim_.record != nullptr) aim_.record->sizes.emplace(name, size);
   if (contract_.schema.axis_index(name) >= 0) set_size(name, size);
   return size;
 }
 
 std::int64_t Draw::requests(std::int64_t most) {
-  const std::int64_t count = production() ? aim_.requests : size("requests", 0, most);
+  const std::int64_t count = production() ? aim_.requests : any_size("requests", 0, most, false);
   if (const Axis* axis = contract_.schema.axis_with(AxisRole::kRequest))
     set_size(axis->name, count);
   return count;
@@ -107,9 +193,11 @@ std::int64_t Draw::requests(std::int64_t most) {
 
 std::int64_t Draw::length(std::string_view name, std::int64_t least, std::int64_t most,
                           std::int64_t on_cpu) {
-  const std::int64_t drawn = size(name, least, most);
+  const int axis = contract_.schema.axis_index(name);
+  const std::int64_t drawn =
+      axis >= 0 ? size(name, least, most) : any_size(name, least, most, false);
   const std::int64_t kept = aim_.is_cut ? std::min(drawn, on_cpu) : drawn;
-  if (contract_.schema.axis_index(name) >= 0) set_size(name, kept);
+  if (axis >= 0) set_size(name, kept);
   return kept;
 }
 
@@ -123,14 +211,22 @@ std::int64_t Draw::pool_size(std::int64_t needed) {
 }
 
 bool Draw::chance(std::string_view name, std::int64_t one_in) {
-  return production() ? pin(name) != nullptr : choices_.one_in(one_in);
+  if (production()) return pin(name) != nullptr;
+  bool happens = choices_.one_in(one_in);
+  if (aim_.model != nullptr && random_.uniform(0, 1) < aim_.kept_chances) {
+    const auto found = aim_.model->chances.find(name);
+    if (found != aim_.model->chances.end()) happens = found->second;
+  }
+  if (aim_.record != nullptr) aim_.record->chances.emplace(name, happens);
+  return happens;
 }
 
 bool Draw::include(std::string_view name, std::int64_t one_in) {
   std::optional<bool>& included = decided(name).included;
   if (!included) {
-    included =
-        !contract_.schema.parameter(name)->is_optional || (takes(name) && chance(name, one_in));
+    included = !contract_.schema.parameter(name)->is_optional || kernel_.needs(name) ||
+               (aim_.model != nullptr ? aim_.model->sample.has(name)
+                                      : takes(name) && chance(name, one_in));
   }
   return *included;
 }
@@ -143,6 +239,9 @@ const std::string& Draw::option(std::string_view name) {
   const auto& options = contract_.schema.parameter(name)->options;
   const Pin* pinned = pin(name);
   set(name, pinned != nullptr ? pinned->text : production() ? options[0] : pick(choices_, options));
+  if (aim_.model != nullptr && aim_.model->sample.has(name))
+    set(name, aim_.model->sample.value(name));
+  if (kernel_.fixed.has(name)) set(name, kernel_.fixed.value(name));
   return call_.text(name);
 }
 
@@ -156,13 +255,12 @@ DType Draw::type_of(const Parameter& parameter) {
   }
   std::optional<DType>& dtype = decided(parameter.name).dtype;
   if (dtype) return *dtype;
-  std::vector<DType> allowed;
-  if (parameter.types.has_act()) allowed.push_back(act_);
-  for (std::size_t index = 0; index < kFormats.size(); ++index) {
-    const auto candidate = static_cast<DType>(index);
-    if (parameter.types.names(candidate)) allowed.push_back(candidate);
-  }
+  std::vector<DType> allowed = types_for(parameter, kernel_, act_);
+  if (allowed.empty()) allowed = types_for(parameter, {}, act_);  // It is then not admitted.
   if (const Pin* pinned = pin(parameter.name)) dtype = dtype_named(pinned->text);
+  if (dtype && std::ranges::count(allowed, *dtype) == 0 && !kernel_.types.empty()) dtype.reset();
+  if (aim_.model != nullptr && aim_.model->sample.has(parameter.name))
+    dtype = aim_.model->sample.tensor(parameter.name).dtype();
   if (!dtype) dtype = production() || allowed.size() == 1 ? allowed[0] : pick(choices_, allowed);
   return *dtype;
 }
@@ -175,9 +273,11 @@ Tensor* Draw::tensor(std::string_view name) {
     for (const Extent& extent : parameter.extents) {
       shape.push_back(extent.constant);
       for (const auto& axis : extent.axes)
-        shape.back() += sizes_[contract_.schema.axis_index(axis)];
+        shape.back() += sizes_[contract_.schema.axis_index(axis)].value_or(0);
     }
     if (decided(name).lacks_last_axis) shape.pop_back();
+    const bool is_steered = !kernel_.sizes.empty() || aim_.is_deployed || aim_.model != nullptr;
+    if (is_steered && !production() && product(shape) > kMostElements) throw Oversized();
     const auto make = parameter.direction == Direction::kOut ? Tensor::output : Tensor::zeros;
     set(name, make(type_of(parameter), std::move(shape)));
   }
@@ -221,7 +321,8 @@ void Draw::distinct_entries(std::string_view name) {
   if (!include(name)) return;
   const Parameter& index = *contract_.schema.parameter(name);
   std::int64_t pool = 1;
-  for (const auto& axis : index.targets) pool *= sizes_[contract_.schema.axis_index(axis)];
+  for (const auto& axis : index.targets)
+    pool *= sizes_[contract_.schema.axis_index(axis)].value_or(0);
   const bool skips_zero = index.role == Role::kSlots && is_padding(convention("pad_slot"), 0);
   Selection entries = positions(skips_zero ? 1 : 0, pool);
   random_.shuffle(entries);
@@ -235,6 +336,7 @@ Call Draw::finish() && {
   Call ordered;
   for (const Parameter& parameter : contract_.schema.parameters) {
     const std::string& name = parameter.name;
+    if (kernel_.fixed.has(name)) set(name, kernel_.fixed.value(name));
     if (!call_.has(name)) {
       // Only the op knows what number would do.
       const bool is_number = parameter.kind == Kind::kInteger || parameter.kind == Kind::kReal;
@@ -254,6 +356,7 @@ Call Draw::finish() && {
     }
     ordered.arguments.push_back({name, std::move(call_.arguments[call_.index_of(name)].value)});
   }
+  alias_outputs(ordered, kernel_);
   return ordered;
 }
 

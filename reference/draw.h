@@ -4,7 +4,7 @@
 
 #include "reference/choices.h"
 #include "reference/fills.h"
-#include "reference/op.h"
+#include "reference/model.h"
 
 namespace tightlane {
 
@@ -15,12 +15,24 @@ struct Aim {
   bool is_cut = false;           // For the CPU, in length as well.
   std::optional<double> budget;  // For the product of the sizes.
   int sweep = -1;                // Below kSweepCases: puts one size on one edge.
+
+  bool is_deployed = false;  // Sizes are steered by the kernel's `deploy` as well as its `sizes`.
+  bool takes_hints = false;  // Sizes are often those that matter to these formulas.
+  const Model* model = nullptr;
+  double kept_chances = 0;  // The share of named chances that are as in `model`.
+  Model* record = nullptr;  // Gets the named choices.
 };
+
+// Thrown where a kernel's formulas have steered the sizes past all reason.
+struct Oversized {};
 
 extern const int kSweepCases;
 
 Call draw_call(const Contract& contract, const Declaration& kernel, Choices& choices,
                const Aim& aim = {});
+
+// Those that both the op and the kernel take.
+std::vector<DType> types_for(const Parameter& parameter, const Declaration& kernel, DType act);
 
 class Draw {
  public:
@@ -37,6 +49,8 @@ class Draw {
   std::int64_t length(std::string_view name, std::int64_t least, std::int64_t most,
                       std::int64_t on_cpu);
   void set_size(std::string_view axis, std::int64_t size);
+  // For a constant of a model that the op chose itself: gives `chosen`, unless it must be another.
+  std::int64_t constant(std::string_view name, std::int64_t chosen);
   // Entries for a pool that must hold `needed`: often exactly enough.
   std::int64_t pool_size(std::int64_t needed);
 
@@ -66,6 +80,11 @@ class Draw {
 
  private:
   std::int64_t edge_size(std::string_view name, std::int64_t least, std::int64_t most);
+  std::int64_t any_size(std::string_view name, std::int64_t least, std::int64_t most,
+                        bool is_constant);
+  std::int64_t allowed_size(std::string_view name, std::int64_t size, std::int64_t least,
+                            std::int64_t most);
+  std::optional<std::int64_t> settled_size(std::string_view name) const;
   DType type_of(const Parameter& parameter);
 
   const Contract& contract_;
@@ -76,7 +95,7 @@ class Draw {
   DType act_;
   double budget_;
   int sizes_drawn_ = 0;
-  std::vector<std::int64_t> sizes_;
+  std::vector<std::optional<std::int64_t>> sizes_;
   struct Decided {
     std::optional<bool> included;
     std::optional<DType> dtype;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/nearest.h"
 
 namespace tightlane {
 
@@ -12,17 +13,20 @@ const Op& op_named(std::string_view name) {
   for (const Op& op : all_ops()) {
     if (op.schema.name == name) return op;
   }
-  throw Error("`{}` is not an op; `tightlane list ops` names them", name);
+  throw Error("`{}` is not an op{}", name,
+              suggestion(name, all_ops(), [](const Op& op) { return op.schema.name; }));
 }
 
 Contract::Contract(const Op& of_op, const Conventions& chosen, Precision of_kernel)
     : op(&of_op), schema(of_op.schema), conventions(chosen), precision(of_kernel) {
   for (const auto& [name, value] : chosen) {
     const Convention* known = schema.convention(name);
-    if (known == nullptr) throw Error("op {} has no convention `{}`", schema.name, name);
+    if (known == nullptr) {
+      throw Error("op {} has no convention `{}`{}", schema.name, name,
+                  suggestion(name, schema.conventions, &Convention::name));
+    }
     if (std::ranges::count(known->values, value) == 0) {
-      throw Error("`{}` is not a value of {}; it takes {}", value, name,
-                  fmt::join(known->values, ", "));
+      throw Error("`{}` is not a value of {}{}", value, name, suggestion(value, known->values));
     }
   }
   for (const Convention& known : schema.conventions) {

@@ -119,16 +119,18 @@ Json kernel_json(const KernelOutcome& kernel) {
 }  // namespace
 
 std::string results_json(const Results& results) {
-  const Json document = {{"format", kFormat},
-                         {"command", results.command},
-                         {"device", results.device},
-                         {"device_name", results.device_name},
-                         // A string, because JavaScript and jq round integers past 2^53.
-                         {"seed", std::to_string(results.seed)},
-                         {"cases", total_cases(results)},
-                         {"seconds", real(results.seconds)},
-                         {"findings", array_of(results.findings, finding_json)},
-                         {"kernels", array_of(kernel_outcomes(results), kernel_json)}};
+  const Json document = {
+      {"format", kFormat},
+      {"command", results.command},
+      {"device", results.device},
+      {"device_name", results.device_name},
+      // A string, because JavaScript and jq round integers past 2^53.
+      {"seed", std::to_string(results.seed)},
+      {"cases", total_cases(results)},
+      {"seconds", real(results.seconds)},
+      {"findings", array_of(results.findings, finding_json)},
+      {"undeployed_findings", array_of(results.undeployed_findings, finding_json)},
+      {"kernels", array_of(kernel_outcomes(results), kernel_json)}};
   return document.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
 }
 

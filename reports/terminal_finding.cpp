@@ -14,10 +14,11 @@ std::string line(int depth, std::string_view text) {
 }
 
 std::string heading(const Finding& finding, const Results& results) {
-  return line(
-      0, fmt::format("FAIL  op {}  kernel {}{}  check {}  (device {}, seed {})", finding.op,
-                     finding.kernel, finding.defect.empty() ? "" : "  defect " + finding.defect,
-                     finding.check, results.device, results.seed));
+  return line(0,
+              fmt::format("{}  op {}  kernel {}{}  check {}  (device {}, seed {})",
+                          finding.is_deployed ? "FAIL" : "NOT DEPLOYED", finding.op, finding.kernel,
+                          finding.defect.empty() ? "" : "  defect " + finding.defect, finding.check,
+                          results.device, results.seed));
 }
 
 std::string argument_lines(const ShownStep& step, int depth) {

@@ -101,6 +101,17 @@ std::string checks_not_run(const std::vector<KernelOutcome>& kernels) {
   return text.empty() ? "" : "\nChecks not run:\n" + text;
 }
 
+std::string undeployed(const std::vector<Finding>& findings) {
+  std::string text;
+  for (const Finding& finding : findings)
+    text +=
+        printable(fmt::format("  {}, {}: {}", finding.kernel, finding.check, finding.shrunk_size)) +
+        '\n';
+  return text.empty()
+             ? ""
+             : "\nFindings outside the deployed sizes, which do not fail the run:\n" + text;
+}
+
 std::string totals(const Results& results, std::int64_t kernels) {
   const std::int64_t cases = total_cases(results);
   const double rate = results.seconds > 0 ? static_cast<double>(cases) / results.seconds : 0;
@@ -113,8 +124,8 @@ std::string totals(const Results& results, std::int64_t kernels) {
 
 std::string terminal_summary(const Results& results) {
   const std::vector<KernelOutcome> kernels = kernel_outcomes(results);
-  return kernel_table(kernels) + checks_not_run(kernels) + "\n" +
-         totals(results, std::ssize(kernels));
+  return kernel_table(kernels) + checks_not_run(kernels) + undeployed(results.undeployed_findings) +
+         "\n" + totals(results, std::ssize(kernels));
 }
 
 }  // namespace tightlane

@@ -91,7 +91,7 @@ double seconds_for(Worker& worker, const Kernel& kernel, const Workload& workloa
       program.copy(image, placed.image, placed.bytes);
     }
     program.add(wire::Verb::kBeginCapture);
-    for (const std::int64_t image : images) program.call(placed, image);
+    for (const std::int64_t image : images) program.call(placed, image, {.run = true});
     program.add(wire::Verb::kEndCapture);
     for (int repeat = 0; repeat <= (on_gpu ? kGpuRepeats : kCpuRepeats); ++repeat) {
       program.add(wire::Verb::kReplay).timed = repeat > 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/nearest.h"
 #include "suites/checks/checks.h"
 
 namespace tightlane {
@@ -21,7 +22,7 @@ constexpr std::array kByPrecedence{&kSignature, &kReject,    &kDistribution, &kS
 }  // namespace
 
 Evidence::Evidence(const Kernel& kernel, const Case& shrunk, const Mismatch& first)
-    : failing(shrunk), mismatch(first) {
+    : declaration(kernel.declaration), failing(shrunk), mismatch(first) {
   for (const Step& step : shrunk.steps) {
     const BoundCall bound(kernel.contract, step.call);
     if (validate(bound).standing == Standing::kValid) {
@@ -35,7 +36,7 @@ std::span<const Check* const> all_checks() { return kChecks; }
 int check_index(std::string_view name) {
   const auto* found = std::ranges::find(kChecks, name, &Check::name);
   if (found == kChecks.end())
-    throw Error("`{}` is not a check; `tightlane list checks` names them", name);
+    throw Error("`{}` is not a check{}", name, suggestion(name, kChecks, &Check::name));
   return static_cast<int>(found - kChecks.begin());
 }
 

@@ -21,6 +21,7 @@ struct Evidence {
     Ownership ownership;
   };
 
+  const Declaration& declaration;
   const Case& failing;
   const Mismatch& mismatch;
   std::vector<ValidStep> valid_steps;
@@ -43,6 +44,7 @@ struct Check {
     double budget = 0;
   } heavy;
   bool is_scenario = false;
+  bool changes_strides = false;
 
   // A scenario's check runs on the scenario, and every other on a kernel itself.
   bool runs_on(const Kernel& kernel) const { return is_scenario == (kernel.scenario != nullptr); }

@@ -16,6 +16,7 @@ bool can_play(const Kernel& kernel, const Scenario& scenario, const std::string&
   const auto takes = std::bind_front(&Declaration::takes, &kernel.declaration);
   if (needed != scenario.needs.end() && !std::ranges::all_of(needed->second, takes)) return false;
   return kernel.schema().name == op && missing_arguments(kernel).empty() &&
+         kernel.declaration.unavailable.empty() &&
          std::ranges::all_of(kernel.contract.conventions, [&](const auto& chosen) {
            return chosen.second == usual.at(chosen.first) ||
                   std::ranges::count(scenario.indifferent_to, chosen.first) > 0 ||

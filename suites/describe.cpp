@@ -70,6 +70,42 @@ bool conforms_under(Kernel kernel, Contract other, const Failure& failure) {
   return !verdict.mismatch && verdict.accuracy.judged == verdict.accuracy.owed;
 }
 
+// One convention at a time; failing that, two.
+std::vector<std::string> convention_hints(const Kernel& kernel, const Failure& failure) {
+  const Contract& contract = kernel.contract;
+  const auto fitting_values = [&](const Convention& convention, Conventions others) {
+    std::vector<std::string> fitting;
+    for (const std::string& value : convention.values) {
+      others[convention.name] = value;
+      if (value != contract.convention(convention.name) &&
+          conforms_under(kernel, {*contract.op, others, contract.precision}, failure))
+        fitting.push_back(value);
+    }
+    return fmt::format("{}", fmt::join(fitting, " or "));
+  };
+  std::vector<std::string> hints;
+  const std::vector<Convention>& all = contract.schema.conventions;
+  for (const Convention& convention : all) {
+    const std::string values = fitting_values(convention, contract.conventions);
+    if (values.empty()) continue;
+    hints.push_back(fmt::format("This case conforms under {} = {}; the kernel declares {}.",
+                                convention.name, values, contract.convention(convention.name)));
+  }
+  for (auto first = all.begin(); first != all.end() && hints.empty(); ++first) {
+    for (const std::string& value : first->values) {
+      Conventions changed = contract.conventions;
+      changed[first->name] = value;
+      for (auto second = first + 1; second != all.end() && hints.empty(); ++second) {
+        const std::string values = fitting_values(*second, changed);
+        if (values.empty()) continue;
+        hints.push_back(fmt::format("This case conforms under {} = {} together with {} = {}.",
+                                    first->name, value, second->name, values));
+      }
+    }
+  }
+  return hints;
+}
+
 std::vector<std::string> hints_for(const Kernel& kernel, const Failure& failure) {
   std::vector<std::string> hints;
   if (!failure.recurs) {
@@ -83,21 +119,16 @@ std::vector<std::string> hints_for(const Kernel& kernel, const Failure& failure)
         "A graph holds only launches on the call's stream. A plain function can declare "
         "`capturable` false.");
   }
-  const Contract& contract = kernel.contract;
-  for (const Convention& convention : contract.schema.conventions) {
-    if (kernel.scenario != nullptr) break;
-    std::vector<std::string> fitting;
-    for (const std::string& value : convention.values) {
-      Conventions others = contract.conventions;
-      others[convention.name] = value;
-      if (conforms_under(kernel, {*contract.op, others, contract.precision}, failure))
-        fitting.push_back(value);
-    }
-    if (fitting.empty()) continue;
-    hints.push_back(fmt::format("This case conforms under {} = {}; the kernel declares {}.",
-                                convention.name, fmt::join(fitting, " or "),
-                                contract.convention(convention.name)));
+  if (failure.failing.steps[failure.mismatch.step].action == Action::kCapture &&
+      failure.mismatch.symptom == Symptom::kFailed) {
+    hints.emplace_back(
+        "A kernel that waits for the device, and is never put in a graph, can declare "
+        "`synchronizes`.");
   }
+  if (!failure.outcome.settings.empty()) hints.push_back("It ran with " + failure.outcome.settings);
+  const Contract& contract = kernel.contract;
+  if (kernel.scenario == nullptr)
+    std::ranges::move(convention_hints(kernel, failure), std::back_inserter(hints));
   for (const DType dtype : {DType::kFloat16, DType::kBFloat16}) {
     const Precision coarser{contract.precision.accumulator, dtype, contract.precision.slack};
     if (!conforms_under(kernel, {*contract.op, contract.conventions, coarser}, failure)) continue;

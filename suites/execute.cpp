@@ -8,6 +8,11 @@
 namespace tightlane {
 namespace {
 
+wire::State state_for(Action action) {
+  if (action == Action::kCapture || action == Action::kReplay) return wire::State::kGraph;
+  return action == Action::kOverlap ? wire::State::kOverlap : wire::State::kLaunch;
+}
+
 // Work that does not wait for the stream is overwritten, and work that the stream does not wait
 // for is missed.
 void add_late_commands(Program& program, const Step& step, const Program::Placed& placed,
@@ -20,7 +25,8 @@ void add_late_commands(Program& program, const Step& step, const Program::Placed
     program.add(wire::Verb::kHold);
   }
   program.copy(image, placed.image, placed.bytes).stream = stream;
-  program.call(placed, image).stream = stream;
+  program.call(placed, image, {.setup = step.action == Action::kOverlap, .plan = true, .run = true})
+      .stream = stream;
   program.copy(placed.image, image, placed.bytes).stream = stream;
   if (!is_overlapped) program.add(wire::Verb::kRelease);
 }
@@ -38,10 +44,11 @@ void add_commands(Program& program, const Step& step, const Program::Placed& pla
     program.copy(graph_image, placed.image, placed.bytes);
     program.call(placed, graph_image);
     program.add(wire::Verb::kBeginCapture);
-    program.call(placed, graph_image);
+    program.call(placed, graph_image, {.run = true});
     program.add(wire::Verb::kEndCapture);
   }
   program.copy(graph_image, placed.image, placed.bytes);
+  program.call(placed, graph_image, {.plan = true});
   program.add(wire::Verb::kReplay);
   program.copy(placed.image, graph_image, placed.bytes);
 }
@@ -95,10 +102,16 @@ std::vector<Outcome> execute(Worker& worker, const Kernel& kernel, std::span<con
     for (wire::Command& command : each.commands) {
       command.schedule = each.step->schedule;
       command.workspace = each.step->workspace;
+      command.sentinel = each.step->sentinel;
+      command.tuning = each.step->tuning;
+      command.state = state_for(each.step->action);
     }
   }
 
-  if (const std::optional<Death> death = worker.run()) {
+  if (cases.size() == 1) worker.control().settings.assign(cases.front().settings);
+  const std::optional<Death> death = worker.run();
+  if (cases.size() == 1) outcomes.front().settings = worker.control().settings.view();
+  if (death) {
     for (Outcome& outcome : outcomes) outcome.death = death;
     return outcomes;
   }

@@ -13,6 +13,7 @@ struct StepOutcome {
 struct Outcome {
   std::optional<Death> death;  // Then there are no steps; nor are there if no call can be made.
   std::vector<StepOutcome> steps;
+  std::string settings;  // See `Case`. Known only for a case that ran alone.
 
   // Images lie in the worker's memory until its next run. This copies them out.
   void keep();

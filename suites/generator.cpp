@@ -1,8 +1,7 @@
 #include "suites/generator.h"
 
 #include <algorithm>
-
-#include "core/error.h"
+#include <cmath>
 
 namespace tightlane {
 namespace {
@@ -11,11 +10,14 @@ constexpr std::int64_t kCpuProductionBytes = 2 << 20;
 constexpr std::int64_t kTwistedGpuBytes = 16 << 20;
 constexpr int kTwistChoiceBytes = 96;
 constexpr int kHeavyAttempts = 8;
+constexpr int kLayoutsOfAModel = 2;  // A kernel that is compiled as it runs has a form for each.
 
 }  // namespace
 
-Generator::Generator(const Kernel& kernel, CheckSet wanted, bool on_gpu)
-    : kernel_(kernel), on_gpu_(on_gpu) {
+Generator::Generator(const Kernel& kernel, CheckSet wanted, bool on_gpu, std::uint64_t seed)
+    : kernel_(kernel),
+      calls_(std::make_shared<CallSource>(kernel, seed)),
+      on_gpu_(on_gpu && !kernel.runs_on_host()) {
   for (int index = 0; index < std::ssize(all_checks()); ++index) {
     const Check& check = *all_checks()[index];
     if (!wanted[index] || !check.runs_on(kernel) || !check.obstacle_for(kernel).empty()) continue;
@@ -28,16 +30,13 @@ Generator::Generator(const Kernel& kernel, CheckSet wanted, bool on_gpu)
   }
 }
 
-Trial Generator::twisted(Call call, Choices& choices, bool twists) const {
-  if (const Validity validity = admit(kernel_, call); validity.standing != Standing::kValid) {
-    throw Error("kernel {} takes no valid call of {}: {}", kernel_.name, kernel_.schema().name,
-                validity.reason);
-  }
+Trial Generator::twisted(Call call, Choices& choices, bool twists, std::uint32_t model) const {
   // NaN shows an output that is read, but hides one where NaN is due, so the sentinel varies.
   constexpr std::array<std::uint8_t, 3> kSentinels{kDefaultSentinel, 0x7B, 0xA5};
   Trial trial{{.op = kernel_.schema().name}};
-  trial.drawn.steps.push_back(
-      {.call = std::move(call), .sentinel = kSentinels.at(choices.below(3))});
+  trial.drawn.steps.push_back({.call = std::move(call),
+                               .sentinel = kSentinels.at(choices.below(3)),
+                               .tuning = kernel_.declaration.jit ? model : 0});
   const std::int64_t count = std::ssize(twists_);
   if (count == 0 || (!twists && allows_plain_)) return trial;
   const std::int64_t main = choices.below(count + (allows_plain_ ? 1 : 0));
@@ -46,22 +45,33 @@ Trial Generator::twisted(Call call, Choices& choices, bool twists) const {
     const bool joins = choices.one_in(12);
     Random random = choices.fork();
     if (position != main && !joins) continue;
-    trial.twists[twists_[position]] =
-        all_checks()[twists_[position]]->twist(trial.drawn, kernel_, random);
+    const Check& check = *all_checks()[twists_[position]];
+    if (check.changes_strides && kernel_.declaration.jit) {
+      random =
+          Random(Hash().add(kernel_.name).add(model).add(random.below(kLayoutsOfAModel)).value());
+    }
+    trial.twists[twists_[position]] = check.twist(trial.drawn, kernel_, random);
   }
   return trial;
 }
 
-Trial Generator::draw(std::span<const std::uint8_t> choices, const Aim& aim) const {
+Trial Generator::draw(std::span<const std::uint8_t> choices, const Aim& aim,
+                      std::uint32_t model) const {
   // Twists have bytes of their own, so that a mutation of the call leaves them as they are.
   Choices for_twists(choices.subspan(kChoiceBytes - kTwistChoiceBytes));
-  Choices for_call(choices.first(kChoiceBytes - kTwistChoiceBytes));
-  return twisted(draw_call(kernel_.contract, kernel_.declaration, for_call, aim), for_twists, true);
+  return twisted(calls_->draw(choices.first(kChoiceBytes - kTwistChoiceBytes), aim, model),
+                 for_twists, true, model);
 }
 
-std::optional<Trial> Generator::adopt(const Case& stored) const {
+std::uint32_t Generator::models_for(std::int64_t cases) const {
+  // Compiling then takes an ever smaller share of a run.
+  return kernel_.declaration.jit ? 4 + static_cast<std::uint32_t>(std::sqrt(cases) / 6) : 256;
+}
+
+std::optional<Trial> Generator::adopt(Case stored) const {
+  for (Step& step : stored.steps) alias_outputs(step.call, kernel_.declaration);
   if (!allows_plain_ || !why_not_admitted(kernel_, stored).empty()) return std::nullopt;
-  return Trial{stored};
+  return Trial{std::move(stored)};
 }
 
 int Generator::heavy_trials() const {
@@ -77,10 +87,8 @@ Trial Generator::draw_heavy(int index, std::span<const std::uint8_t> bytes) cons
   std::vector<std::uint8_t> fresh(bytes.size());
   for (int attempt = 0; attempt < kHeavyAttempts; ++attempt) {
     std::ranges::generate(fresh, [&] { return static_cast<std::uint8_t>(random.next()); });
-    Choices choices(fresh);
     Trial trial{{.op = kernel_.schema().name}};
-    trial.drawn.steps.push_back({.call = draw_call(kernel_.contract, kernel_.declaration, choices,
-                                                   {.budget = heavy.budget})});
+    trial.drawn.steps.push_back({.call = calls_->draw(fresh, {.budget = heavy.budget}, attempt)});
     trial.twists[check] = heavy.twist(trial.drawn, kernel_, random);
     if (trial.twists[check]) return trial;
   }
@@ -106,8 +114,9 @@ Trial Generator::draw_production(int index, std::span<const std::uint8_t> bytes)
     aim.requests = 2 + choices.below(requests_within(
                            shape, on_gpu_ ? kTwistedGpuBytes : kCpuProductionBytes / 4));
   }
-  Trial trial =
-      twisted(draw_call(kernel_.contract, kernel_.declaration, choices, aim), choices, !is_full);
+  std::optional<Call> call = calls_->draw_production(choices, aim);
+  if (!call) return draw(bytes);
+  Trial trial = twisted(std::move(*call), choices, !is_full, 0);
   trial.is_production = true;
   return trial;
 }

@@ -1,7 +1,7 @@
 // The one generator: any choices give a case that the kernel may be given.
 #pragma once
 
-#include "reference/draw.h"
+#include "suites/calls.h"
 #include "suites/check.h"
 
 namespace tightlane {
@@ -14,14 +14,18 @@ struct Trial {
 
 class Generator {
  public:
-  Generator(const Kernel& kernel, CheckSet wanted, bool on_gpu);
+  Generator(const Kernel& kernel, CheckSet wanted, bool on_gpu, std::uint64_t seed = 0);
 
   // Whether any of the wanted checks applies to the kernel.
   bool has_work() const { return allows_plain_ || !twists_.empty(); }
 
-  Trial draw(std::span<const std::uint8_t> choices, const Aim& aim = {}) const;
+  // Any number names a model; see `CallSource`.
+  Trial draw(std::span<const std::uint8_t> choices, const Aim& aim = {},
+             std::uint32_t model = 0) const;
+  // How many models the first `cases` cases of a run should use.
+  std::uint32_t models_for(std::int64_t cases) const;
   // A stored case, if the kernel may be given it and it serves a wanted check.
-  std::optional<Trial> adopt(const Case& stored) const;
+  std::optional<Trial> adopt(Case stored) const;
 
   // The slow ones. Each production shape has two: a full batch as it is, and an odd one with
   // twists. The checks' heavy twists have the rest.
@@ -33,10 +37,11 @@ class Generator {
 
  private:
   Trial draw_production(int index, std::span<const std::uint8_t> choices) const;
-  Trial twisted(Call call, Choices& choices, bool twists) const;
+  Trial twisted(Call call, Choices& choices, bool twists, std::uint32_t model) const;
   std::int64_t requests_within(const Production& shape, std::int64_t bytes) const;
 
   const Kernel& kernel_;
+  std::shared_ptr<const CallSource> calls_;
   bool on_gpu_;
   bool allows_plain_ = false;
   std::vector<int> twists_;

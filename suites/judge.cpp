@@ -43,6 +43,10 @@ std::optional<Mismatch> judge_step(const Contract& contract, JudgedStep& judged,
   if (outcome.status == wire::Status::kFailed || outcome.status == wire::Status::kNotRun) {
     return Mismatch{.symptom = Symptom::kFailed, .note = outcome.message};
   }
+  if (outcome.status == wire::Status::kFellBack) {
+    verdict.refusal = outcome.message;
+    return std::nullopt;
+  }
   const BoundCall bound(contract, judged.step->call);
   const Validity validity = validate(bound);
   if (outcome.status == wire::Status::kRefused) {

@@ -4,20 +4,70 @@
 
 #include <algorithm>
 
-#include "core/error.h"
 #include "reference/batch.h"
+#include "reference/model.h"
+#include "suites/image.h"
 
 namespace tightlane {
 namespace {
 
 constexpr std::int64_t kMaxFarSlabs = 256;
 
-void check_arguments(const Schema& schema, const Declaration& declaration) {
-  for (const std::string& name : declaration.arguments) {
-    if (name != "workspace" && schema.parameter(name) == nullptr) {
-      throw Error("op {} has no argument `{}`", schema.name, name);
+std::string undeclared_form(const Declaration& declared, const BoundCall& bound) {
+  for (const Argument& argument : bound->arguments) {
+    const Tensor* tensor = argument.tensor();
+    if (tensor == nullptr) continue;
+    const Placement& placement = tensor->placement();
+    const auto alias = declared.aliased.find(argument.name);
+    if (alias != declared.aliased.end() && placement.overwrites != alias->second)
+      return fmt::format("the kernel always writes {} over {}", argument.name, alias->second);
+    const Placement& stored = storage_of(bound.call(), *tensor).placement();
+    for (int axis = 0; axis < tensor->rank(); ++axis) {
+      const bool is_strided = (!stored.gaps.empty() && stored.gaps[axis] != 0) ||
+                              (!stored.order.empty() && stored.order[axis] != axis) ||
+                              (axis == 0 && stored.far_stride != 0);
+      if (is_strided && !declared.takes_stride(argument.name, axis))
+        return fmt::format("the kernel takes no stride on axis {} of {}", axis, argument.name);
     }
+    const auto is_aligned = [&](std::int64_t elements) {
+      return elements * tensor->element_bytes() % declared.alignment_of(argument.name) == 0;
+    };
+    if (!is_aligned(stored.offset) || !std::ranges::all_of(stored.gaps, is_aligned))
+      return fmt::format("the kernel needs {} aligned", argument.name);
   }
+  return {};
+}
+
+std::string undeclared_arguments(const Kernel& kernel, const Call& call) {
+  const Declaration& declared = kernel.declaration;
+  for (const Argument& argument : call.arguments) {
+    if (!declared.takes(argument.name) && kernel.schema().parameter(argument.name)->is_optional)
+      return "the kernel does not take " + argument.name;
+  }
+  for (const std::string& name : declared.required) {
+    if (!call.has(name)) return "the kernel needs " + name;
+  }
+  for (const auto& [name, value] : declared.fixed.arguments) {
+    if (!call.has(name) || call.value(name) != value) return "the kernel fixes " + name;
+  }
+  return {};
+}
+
+// Of a valid call.
+std::string undeclared_batch(const Declaration& declared, const BoundCall& bound) {
+  if (bound.has_act() && std::ranges::count(declared.dtypes, bound.act()) == 0)
+    return fmt::format("the kernel does not take {}", name_of(bound.act()));
+  for (const Argument& argument : bound->arguments) {
+    const Tensor* tensor = argument.tensor();
+    if (tensor != nullptr && !declared.allows(argument.name, tensor->dtype(), bound.act()))
+      return fmt::format("the kernel does not take {} as {}", argument.name,
+                         name_of(tensor->dtype()));
+  }
+  if (!satisfies(bound, declared.sizes))
+    return fmt::format("the kernel needs `{}`", declared.sizes.text());
+  if (!has_declared_padding_form(bound))
+    return "the batch is not padded as the kernel's query_padding says";
+  return {};
 }
 
 std::string misplacement(const Schema& schema, const Call& call) {
@@ -53,20 +103,6 @@ std::string misplacement(const Schema& schema, const Call& call) {
 
 }  // namespace
 
-Kernel declare_kernel(const std::string& name, int index, const Module& module, std::string_view op,
-                      std::string_view declaration) {
-  try {
-    Declaration parsed = parse_declaration(declaration);
-    Contract contract(op_named(op), parsed.conventions, parsed.precision);
-    check_arguments(contract.schema, parsed);
-    parsed.validates |= contract.schema.is_validator;
-    return {name, index, module, std::move(parsed), std::move(contract)};
-  } catch (const std::exception& cause) {
-    throw Error("kernel {} of {} is declared wrongly: {}", name, module.path.string(),
-                cause.what());
-  }
-}
-
 Kernel most_general_kernel(const Op& op, const Conventions& conventions) {
   Declaration declaration{.conventions = conventions, .validates = true, .batch_invariant = true};
   for (const Parameter& parameter : op.schema.parameters)
@@ -79,29 +115,29 @@ Validity admit(const Kernel& kernel, const Call& call) {
   Validity validity = validate(bound);
   if (validity.standing == Standing::kOutside) return validity;
   const Declaration& declared = kernel.declaration;
-  for (const Argument& argument : call.arguments) {
-    if (!declared.takes(argument.name) && kernel.schema().parameter(argument.name)->is_optional) {
-      return {Standing::kOutside, "the kernel does not take " + argument.name};
-    }
-  }
-  if (std::string reason = misplacement(kernel.schema(), call); !reason.empty())
-    return {Standing::kOutside, reason};
-  if (validity.standing == Standing::kRejected) {
-    if (declared.validates) return validity;
-    return {Standing::kOutside,
-            validity.reason + ", and the kernel does not say that it validates"};
-  }
-  if (bound.has_act() && std::ranges::count(declared.dtypes, bound.act()) == 0) {
-    return {Standing::kOutside, fmt::format("the kernel does not take {}", name_of(bound.act()))};
-  }
-  if (!has_declared_padding_form(bound)) {
-    return {Standing::kOutside, "the batch is not padded as the kernel's query_padding says"};
-  }
-  return validity;
+  std::string reason = undeclared_arguments(kernel, call);
+  if (reason.empty()) reason = misplacement(kernel.schema(), call);
+  if (reason.empty()) reason = undeclared_form(declared, bound);
+  if (reason.empty() && validity.standing == Standing::kValid)
+    reason = undeclared_batch(declared, bound);
+  if (reason.empty() && validity.standing == Standing::kRejected && !declared.validates)
+    reason = validity.reason + ", and the kernel does not say that it validates";
+  return reason.empty() ? validity : Validity{Standing::kOutside, reason};
+}
+
+bool is_deployed(const Kernel& kernel, const Call& call) {
+  return kernel.declaration.deploy.empty() ||
+         satisfies(BoundCall(kernel.contract, call), kernel.declaration.deploy);
+}
+
+bool is_deployed(const Kernel& kernel, const Case& given) {
+  return std::ranges::all_of(given.steps,
+                             [&](const Step& step) { return is_deployed(kernel, step.call); });
 }
 
 std::string_view why_no_stream(const Kernel& kernel) {
   if (kernel.schema().on_host) return "the op runs on the host, outside any stream or graph";
+  if (kernel.runs_on_host()) return "the kernel runs on the host, outside any stream or graph";
   return kernel.declaration.capturable ? "" : "the kernel declares that it is not capturable";
 }
 
@@ -118,6 +154,8 @@ std::string_view why_not_capturable(const Kernel& kernel) {
   if (std::ranges::any_of(kernel.schema().parameters, &Parameter::is_on_host)) {
     return "the op reads some arguments on the host, outside any graph";
   }
+  if (kernel.declaration.synchronizes && why_no_stream(kernel).empty())
+    return "the kernel reads contents on the host, outside any graph";
   return why_no_stream(kernel);
 }
 

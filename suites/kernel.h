@@ -12,6 +12,10 @@ struct Module {
   std::string defect;  // Set for a faulty copy.
   bool is_users = false;
   bool is_partner = false;  // Loaded only to complete scenarios.
+  std::string engine;       // Set, in place of a path, for the adapters of a released engine.
+
+  bool is_python() const { return path.extension() != ".so"; }
+  std::string label() const { return engine.empty() ? path.string() : "engine " + engine; }
 };
 
 // What a worker is started with.
@@ -33,6 +37,7 @@ struct Kernel {
   std::vector<Kernel> members;
 
   const Schema& schema() const { return contract.schema; }
+  bool runs_on_host() const { return schema().on_host || declaration.device == "cpu"; }
   // A user's GPU kernel may lack a path for some input. Host code that validates has no such
   // excuse.
   bool may_refuse_valid_input() const {
@@ -44,11 +49,18 @@ struct Kernel {
 Kernel declare_kernel(const std::string& name, int index, const Module& module, std::string_view op,
                       std::string_view declaration);
 
+// What a formula on the op's sizes can name.
+std::vector<std::string> size_names(const Schema& schema);
+void check_sizes(const Schema& schema, const Formula& formula);
+
 // One that takes every argument and makes every promise. It exists only as a declaration.
 Kernel most_general_kernel(const Op& op, const Conventions& conventions = {});
 
 // As `validate`, but a call that the kernel's declaration rules out is outside too.
 Validity admit(const Kernel& kernel, const Call& call);
+// Whether it has the sizes that the user deploys. All do, if none are stated.
+bool is_deployed(const Kernel& kernel, const Call& call);
+bool is_deployed(const Kernel& kernel, const Case& given);
 // Those that the op requires and the kernel does not take. No call can then be made.
 std::vector<std::string> missing_arguments(const Kernel& kernel);
 

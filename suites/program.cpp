@@ -15,6 +15,8 @@ void describe_tensor(wire::Argument& sent, const Tensor& tensor) {
   sent.bytes = tensor.placed_size() * width;
   std::ranges::copy(tensor.shape(), sent.shape.begin());
   std::ranges::copy(tensor.strides(), sent.strides.begin());
+  sent.image_shape = sent.shape;
+  sent.image_strides = sent.strides;
   if (tensor.placement().far_stride == 0 || tensor.size() == 0) return;
   const int axis = tensor.axis_in_memory(0);
   sent.far_slabs = tensor.shape()[axis];
@@ -51,7 +53,8 @@ wire::Argument to_wire(const Call& call, const Argument& argument, std::int64_t 
 Program::Program(Worker& worker, const Kernel& kernel)
     : worker_(worker), schema_(kernel.schema()), control_(worker.control()) {
   control_.kernel = kernel.index;
-  control_.on_host = kernel.schema().on_host;
+  control_.on_host = kernel.runs_on_host();
+  control_.settings.assign({});
   control_.shared_bytes = control_.device_bytes = 0;
   control_.command_count = control_.argument_count = 0;
 }
@@ -80,8 +83,9 @@ wire::Command& Program::add(wire::Verb verb) {
   return control_.commands.at(control_.command_count++) = {.verb = verb};
 }
 
-wire::Command& Program::call(const Placed& placed, std::int64_t image) {
+wire::Command& Program::call(const Placed& placed, std::int64_t image, wire::Phases phases) {
   wire::Command& command = add(wire::Verb::kCall);
+  command.phases = phases;
   command.first_argument = placed.first_argument;
   command.argument_count = placed.argument_count;
   command.image = image;

@@ -21,7 +21,8 @@ class Program {
   std::int64_t scratch(std::int64_t bytes);
 
   // With the arguments of `placed`, on its own image or on a copy.
-  wire::Command& call(const Placed& placed, std::int64_t image);
+  wire::Command& call(const Placed& placed, std::int64_t image,
+                      wire::Phases phases = {.setup = true, .plan = true, .run = true});
   wire::Command& copy(std::int64_t target, std::int64_t source, std::int64_t bytes);
   wire::Command& add(wire::Verb verb);
 

@@ -25,7 +25,7 @@ std::vector<Hash> causes_of(const Kernel& kernel, const JudgedStep& judged) {
   const Batch batch(bound);
   const bool alone = kernel.declaration.batch_invariant;
   Hash common;
-  hash_signature(common, call);
+  hash_signature(common.add(judged.step->tuning), call);
   for (const Axis& axis : kernel.schema().axes) {
     if (!alone || axis.role == AxisRole::kFeature) common.add(bound.size(axis.name));
   }

@@ -1,5 +1,9 @@
 #include "suites/worker.h"
 
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+#include <utility>
+
 #include "core/error.h"
 #include "core/files.h"
 
@@ -14,20 +18,40 @@ std::filesystem::path worker_program(const std::string& device) {
   return home_directory() / device / "worker";
 }
 
+// Python kernels need an interpreter, which then loads the worker as a library.
+std::vector<std::string> command_for(const Target& target) {
+  std::vector<std::string> words{worker_program(target.device).string()};
+  if (std::ranges::any_of(target.modules, &Module::is_python)) {
+    const char* chosen = std::getenv("TIGHTLANE_PYTHON");
+    words = {chosen != nullptr ? chosen : "python3", "-u",
+             (home_directory() / "worker.py").string()};
+  }
+  words.push_back(target.device);
+  for (const Module& module : target.modules) {
+    words.push_back(module.engine.empty() ? absolute(module.path).string()
+                                          : "engine:" + module.engine);
+  }
+  return words;
+}
+
 }  // namespace
 
 void Worker::start() {
   if (child_) return;
-  std::vector<std::string> arguments{target_.device};
-  for (const Module& module : target_.modules) arguments.push_back(absolute(module.path).string());
+  const std::vector<std::string> words = command_for(target_);
   control().last_words.assign({});
-  child_ = std::make_unique<Child>(worker_program(target_.device), std::move(arguments), memory_);
+  child_ =
+      std::make_unique<Child>(words.front(), std::vector(words.begin() + 1, words.end()), memory_);
   if (const std::optional<Death> death = await(kStartPatience)) throw Error("{}", death->cause);
 }
 
 std::optional<Death> Worker::await(std::chrono::duration<double> patience) {
   patience = std::min<std::chrono::duration<double>>(patience, std::chrono::hours(24));
-  const Child::Reply reply = child_->await_turn(ceil<std::chrono::milliseconds>(patience));
+  const auto has_progressed = [&pulse = control().pulse, last = control().pulse.load()]() mutable {
+    return std::exchange(last, pulse) != pulse;
+  };
+  const Child::Reply reply =
+      child_->await_turn(ceil<std::chrono::milliseconds>(patience), has_progressed);
   if (reply == Child::Reply::kDone) return std::nullopt;
   Death death{true, fmt::format("it did not end within {:.3g} s", patience.count())};
   if (reply == Child::Reply::kDied) {
@@ -46,11 +70,15 @@ std::string Worker::device_name() {
 std::vector<Kernel> Worker::kernels() {
   start();
   std::vector<Kernel> kernels;
-  for (int index = 0; index < control().kernel_count; ++index) {
-    const wire::Kernel& entry = control().kernels[index];
-    kernels.push_back(declare_kernel(std::string(entry.name.view()), index,
-                                     target_.modules.at(entry.module), entry.op.view(),
-                                     entry.declaration.view()));
+  const auto* text = reinterpret_cast<const char*>(memory_.data() + wire::kAnnouncementOffset);
+  const auto announcement = nlohmann::json::parse(text, text + control().announced_bytes);
+  for (const auto& entry : announcement["kernels"]) {
+    Kernel& kernel = kernels.emplace_back(declare_kernel(
+        entry["name"], static_cast<int>(kernels.size()), target_.modules.at(entry["module"]),
+        entry["op"].get<std::string>(), entry["declaration"].get<std::string>()));
+    Declaration& declared = kernel.declaration;
+    if (declared.device == "cuda" && !target_.is_gpu() && !kernel.runs_on_host())
+      declared.unavailable = "it is declared for a GPU, and this run has device " + target_.device;
   }
   return kernels;
 }

@@ -11,18 +11,36 @@
 namespace tightlane {
 namespace {
 
+// A wrapper that takes a large workspace in each call would otherwise fill the card in one batch.
+constexpr std::int64_t kMostReleasedBytes = std::int64_t{1} << 30;
+
+wire::Status status_of(std::int32_t returned) {
+  switch (returned) {
+    case kTightlaneOk:
+      return wire::Status::kOk;
+    case kTightlaneRefused:
+      return wire::Status::kRefused;
+    case kTightlaneNotRun:
+      return wire::Status::kFellBack;
+    default:
+      return wire::Status::kFailed;
+  }
+}
+
 class BatchRun {
  public:
-  BatchRun(wire::Control& control, std::byte* data, const LoadedKernel& kernel, Device& device,
-           DLDeviceType device_type)
+  BatchRun(wire::Control& control, std::byte* data, LoadedKernel& kernel, Place& place)
       : control_(control),
         commands_(std::span(control.commands).first(control.command_count)),
         // A copy, because the shared one lies where a kernel may not read.
         arguments_(control.arguments.begin(), control.arguments.begin() + control.argument_count),
         data_(data, control.shared_bytes),
         kernel_(*kernel.kernel),
-        device_(device),
-        device_type_(control.on_host ? kDLCPU : device_type) {}
+        states_(kernel.states),
+        settings_(control.settings),
+        device_(*place.device),
+        device_type_(place.type),
+        allocations_(place.allocations) {}
 
   void run() {
     for (const wire::Command& command : commands_) {
@@ -35,19 +53,20 @@ class BatchRun {
     }
     workspace_capacity_ = wire::aligned(workspace_capacity_);
     device_.select_stream(0);
-    memory_ =
-        control_.on_host ? data_.data() : device_.upload(data_, workspace_offset(wire::kStreams));
-    const bool needs_pinning =
-        !control_.on_host && std::ranges::any_of(arguments_, &wire::Argument::on_host);
+    memory_ = device_.upload(data_, workspace_offset(wire::kStreams));
+    const bool needs_pinning = std::ranges::any_of(arguments_, &wire::Argument::on_host);
     host_memory_ = needs_pinning ? device_.pin(data_) : data_.data();
     for (wire::Command& command : commands_) {
+      ++control_.pulse;
+      if (allocations_.released_bytes() > kMostReleasedBytes && is_at_rest(command))
+        allocations_.settle();
       device_.set_schedule(command.schedule);
       device_.select_stream(command.stream);
       const auto work = [&] { execute(command); };
       if (!command.timed) {
         work();
       } else {
-        command.seconds = control_.on_host ? host_seconds_for(work) : device_.seconds_for(work);
+        command.seconds = device_.seconds_for(work);
       }
       device_.end_command();
       if (const std::string stray = device_.take_stray_access(); !stray.empty()) {
@@ -55,10 +74,19 @@ class BatchRun {
         command.message.assign(stray);
       }
     }
-    if (!control_.on_host) device_.download(data_);
+    device_.download(data_);
+    allocations_.settle();
   }
 
  private:
+  // Whether no stream is held, and no graph is being captured or will be replayed.
+  bool is_at_rest(const wire::Command& next) const {
+    for (const wire::Command& later : commands_.subspan(&next - commands_.data())) {
+      if (later.verb == wire::Verb::kBeginCapture || later.verb == wire::Verb::kHold) break;
+      if (later.verb != wire::Verb::kCall && later.verb != wire::Verb::kCopy) return false;
+    }
+    return true;
+  }
   // Streams 0 and 1 never run together, so they share one.
   std::int64_t workspace_offset(int stream) const {
     return control_.device_bytes + wire::kAlignment + std::max(stream - 1, 0) * workspace_capacity_;
@@ -81,7 +109,7 @@ class BatchRun {
         capturing_ = false;
         break;
       case wire::Verb::kReplay:
-        if (!command.timed) prepare(command, captured_workspace_);
+        if (!command.timed && kernel_.plan == nullptr) prepare(command, captured_workspace_);
         failure = device_.replay();
         break;
       case wire::Verb::kHold:
@@ -104,11 +132,7 @@ class BatchRun {
     }
     if (filled >= workspace.size()) return;
     const std::span<std::byte> rest = workspace.subspan(std::exchange(filled, workspace.size()));
-    if (control_.on_host) {
-      std::ranges::fill(rest, std::byte{byte});
-    } else {
-      device_.fill(rest, byte);
-    }
+    device_.fill(rest, byte);
   }
 
   std::span<wire::Argument> arguments_of(const wire::Command& command) {
@@ -117,43 +141,62 @@ class BatchRun {
 
   std::int64_t workspace_bytes(const wire::Command& command) {
     if (kernel_.workspace_bytes == nullptr) return 0;
-    BoundArguments shapes(arguments_of(command), {}, device_type_);
-    const TightlaneCall call = shapes.call(nullptr);
+    BoundArguments shapes(arguments_of(command), {}, nullptr, device_type_);
+    const TightlaneCall call = shapes.call(kernel_);
     return std::max<std::int64_t>(kernel_.workspace_bytes(&call), 0);
   }
 
   void call(wire::Command& command) {
+    command.status = wire::Status::kOk;
+    bool& is_unprepared = is_unprepared_.at(static_cast<int>(command.state));
+    if (command.phases.setup) is_unprepared = false;
+    if (is_unprepared || (!command.phases.run && kernel_.plan == nullptr)) return;
     const std::span<wire::Argument> arguments = arguments_of(command);
     std::vector<std::byte*> addresses(arguments.size());
     std::ranges::transform(arguments, addresses.begin(), [&](const wire::Argument& argument) {
       return (argument.on_host ? host_memory_ + command.source : memory_ + command.image) +
              argument.offset;
     });
-    const auto far = std::ranges::find_if(arguments, &wire::Argument::far_slabs);
-    if (far == arguments.end()) return call_at(command, addresses);
+    if (std::ranges::none_of(arguments, &wire::Argument::far_slabs))
+      return call_at(command, addresses);
+    call_with_far_tensors(command, addresses);
+  }
 
-    std::byte*& address = addresses[far - arguments.begin()];
-    std::byte* in_image = address;
-    const Slabs slabs{far->far_slabs, far->slab_bytes, far->far_stride_bytes};
-    device_.with_sparse(far->offset % wire::kAlignment, slabs, [&](std::byte* first) {
-      for (std::int64_t slab = 0; slab < slabs.count; ++slab) {
-        device_.copy(first + slab * slabs.stride, in_image + slab * far->image_stride_bytes,
-                     slabs.bytes);
+  // They share one address range: the slabs of each lie in the others' gaps.
+  void call_with_far_tensors(wire::Command& command, std::span<std::byte*> addresses) {
+    const std::span<wire::Argument> arguments = arguments_of(command);
+    const std::vector<std::byte*> in_image(addresses.begin(), addresses.end());
+    std::vector<Slabs> slabs;
+    std::int64_t taken = 0;
+    for (const wire::Argument& each : arguments) {
+      slabs.push_back({taken + each.offset % wire::kAlignment, each.far_slabs, each.slab_bytes,
+                       each.far_stride_bytes});
+      if (each.far_slabs > 0) taken += wire::aligned(each.slab_bytes) + wire::kAlignment;
+    }
+    const auto each_slab = [&](const auto& move) {
+      for (std::size_t index = 0; index < slabs.size(); ++index) {
+        for (std::int64_t slab = 0; slab < slabs[index].count; ++slab) {
+          move(addresses[index] + slab * slabs[index].stride,
+               in_image[index] + slab * arguments[index].image_stride_bytes, slabs[index].bytes);
+        }
       }
-      address = first;
+    };
+    device_.with_sparse(slabs, [&](std::byte* base) {
+      for (std::size_t index = 0; index < slabs.size(); ++index) {
+        if (slabs[index].count > 0) addresses[index] = base + slabs[index].offset;
+      }
+      each_slab([&](auto far, auto near, auto bytes) { device_.copy(far, near, bytes); });
       call_at(command, addresses);
       device_.synchronize();
-      for (std::int64_t slab = 0; slab < slabs.count; ++slab) {
-        device_.copy(in_image + slab * far->image_stride_bytes, first + slab * slabs.stride,
-                     slabs.bytes);
-      }
+      each_slab([&](auto far, auto near, auto bytes) { device_.copy(near, far, bytes); });
     });
   }
 
   void call_at(wire::Command& command, std::span<std::byte* const> addresses) {
     const std::span workspace(memory_ + workspace_offset(command.stream),
                               std::min(workspace_bytes(command), workspace_capacity_));
-    BoundArguments bound(arguments_of(command), addresses, device_type_);
+    BoundArguments bound(arguments_of(command), addresses, data_.data() + command.source,
+                         device_type_);
     if (kernel_.workspace_bytes != nullptr) bound.add_workspace(workspace);
     if (capturing_) {
       captured_workspace_ = workspace;
@@ -163,17 +206,34 @@ class BatchRun {
     device_.watch({arguments_of(command), addresses,
                    std::span(memory_ + command.image, command.bytes), workspace});
 
-    const TightlaneCall call = bound.call(device_.stream());
-    std::int32_t status = kTightlaneFailed;
-    try {
-      status = kernel_.run(&call);
-    } catch (const std::exception& exception) {
-      bound.message.assign(fmt::format("it threw an exception: {}", exception.what()));
-    }
-    command.status = status == kTightlaneOk        ? wire::Status::kOk
-                     : status == kTightlaneRefused ? wire::Status::kRefused
-                                                   : wire::Status::kFailed;
+    TightlaneCall call = bound.call(kernel_);
+    call.stream = device_.stream();
+    call.state = &states_.at(static_cast<int>(command.state));
+    call.tuning = command.tuning;
+    call.settings = settings_.letters.data();
+    allocations_.attribute_to(&command);
+    const wire::Status status = run_phases(command.phases, call, bound.message);
+    allocations_.attribute_to(nullptr);
+    if (command.phases.setup && status != wire::Status::kOk)
+      is_unprepared_.at(static_cast<int>(command.state)) = true;
+    if (command.status != wire::Status::kOk) return;  // It has overrun its own memory.
+    command.status = status;
     command.message.assign(bound.message.view());
+  }
+
+  wire::Status run_phases(wire::Phases phases, const TightlaneCall& call, wire::Message& message) {
+    try {
+      for (const auto& [is_due, step] : {std::pair{phases.setup, kernel_.setup},
+                                         {phases.plan, kernel_.plan},
+                                         {phases.run, kernel_.run}}) {
+        const std::int32_t returned = is_due && step != nullptr ? step(&call) : kTightlaneOk;
+        if (returned != kTightlaneOk) return status_of(returned);
+      }
+      return wire::Status::kOk;
+    } catch (const std::exception& exception) {
+      message.assign(fmt::format("it threw an exception: {}", exception.what()));
+      return wire::Status::kFailed;
+    }
   }
 
   wire::Control& control_;
@@ -181,22 +241,25 @@ class BatchRun {
   std::vector<wire::Argument> arguments_;
   std::span<std::byte> data_;
   const TightlaneKernel& kernel_;
+  std::array<void*, 3>& states_;
+  wire::Text<TIGHTLANE_SETTINGS_BYTES>& settings_;
   Device& device_;
   DLDeviceType device_type_;
+  Allocations& allocations_;
   std::byte* memory_ = nullptr;
   std::int64_t workspace_capacity_ = 0;
   std::span<std::byte> captured_workspace_;
   bool capturing_ = false;
+  std::array<bool, 3> is_unprepared_{};  // A state whose first call failed is not used again.
   std::byte* host_memory_ = nullptr;
   std::array<std::pair<std::size_t, std::uint8_t>, wire::kStreams - 1> workspace_states_{};
 };
 
 }  // namespace
 
-void run_batch(wire::Control& control, std::byte* data, const LoadedKernel& kernel, Device& device,
-               DLDeviceType device_type) {
+void run_batch(wire::Control& control, std::byte* data, LoadedKernel& kernel, Place& place) {
   if (control.wants_coverage) std::ranges::fill(kernel.branch_counters, 0);
-  BatchRun(control, data, kernel, device, device_type).run();
+  BatchRun(control, data, kernel, place).run();
   if (!control.wants_coverage) return;
   control.coverage.fill(0);
   for (std::size_t begin = 0; begin < kernel.branch_counters.size();

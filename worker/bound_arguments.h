@@ -12,14 +12,16 @@ class BoundArguments {
  public:
   // `addresses` has an entry for each argument, or none if only shapes are asked about.
   BoundArguments(std::span<wire::Argument> arguments, std::span<std::byte* const> addresses,
-                 DLDeviceType device_type);
+                 std::byte* host_image, DLDeviceType device_type);
   BoundArguments(const BoundArguments&) = delete;
   BoundArguments& operator=(const BoundArguments&) = delete;
 
   void add_workspace(std::span<std::byte> workspace);
-  TightlaneCall call(void* stream) {
-    return {bound_.data(), static_cast<std::int32_t>(bound_.size()), stream,
-            message.letters.data()};
+  TightlaneCall call(const TightlaneKernel& kernel) {
+    return {.arguments = bound_.data(),
+            .argument_count = static_cast<std::int32_t>(bound_.size()),
+            .message = message.letters.data(),
+            .context = kernel.context};
   }
 
   wire::Message message{};

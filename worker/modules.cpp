@@ -30,12 +30,14 @@ const TightlaneModule& open_module(const std::string& path, std::string_view dev
 
 }  // namespace
 
-std::vector<LoadedKernel> load_modules(std::span<const std::string> paths,
-                                       std::string_view device) {
+std::vector<LoadedKernel> load_modules(std::span<const std::string> paths, std::string_view device,
+                                       const SourceLoader& load) {
   std::vector<LoadedKernel> kernels;
   for (int index = 0; index < std::ssize(paths); ++index) {
     announced_counters = {};
-    const TightlaneModule& module = open_module(paths[index], device);
+    const TightlaneModule& module = load && !paths[index].ends_with(".so")
+                                        ? *load(paths[index])
+                                        : open_module(paths[index], device);
     for (const TightlaneKernel& kernel : std::span(module.kernels, module.kernel_count)) {
       if (!kernel.name || !kernel.op || !kernel.declaration || !kernel.run) {
         throw Error("a kernel of {} lacks its name, op, declaration or function", paths[index]);

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "tightlane/abi.h"
+#include "worker/serve.h"
 
 namespace tightlane {
 
@@ -12,9 +13,11 @@ struct LoadedKernel {
   const TightlaneKernel* kernel;
   int module;
   std::span<std::uint8_t> branch_counters;  // Of its whole module; empty if not instrumented.
+  std::array<void*, 3> states{};            // By `wire::State`.
 };
 
 // Modules stay loaded for the worker's life. Throws, naming the file, if one is not usable.
-std::vector<LoadedKernel> load_modules(std::span<const std::string> paths, std::string_view device);
+std::vector<LoadedKernel> load_modules(std::span<const std::string> paths, std::string_view device,
+                                       const SourceLoader& load);
 
 }  // namespace tightlane

@@ -1,18 +1,17 @@
 // The CPU as a device. Its memory is the shared memory itself.
-#include <sys/mman.h>
-
 #include <set>
 
 #include "devices/cpu/bounds.h"
 #include "devices/cpu/fibers.h"
 #include "devices/cpu/streams.h"
+#include "devices/host_device.h"
 
 namespace tightlane {
 namespace {
 
-class CpuDevice : public Device {
+class CpuDevice : public HostDevice {
  public:
-  explicit CpuDevice(std::span<std::byte> shared) : sparse_(shared.subspan(wire::kSparseOffset)) {}
+  using HostDevice::HostDevice;
 
   std::string name() const override { return "CPU executor"; }
 
@@ -27,22 +26,11 @@ class CpuDevice : public Device {
     if (!is_held_) synchronize();
   }
 
-  std::byte* upload(std::span<std::byte> data, std::int64_t /*bytes*/) override {
-    return data.data();
-  }
-  void download(std::span<std::byte> /*data*/) override {}
-  std::byte* pin(std::span<std::byte> data) override { return data.data(); }
   void copy(std::byte* target, const std::byte* source, std::int64_t bytes) override {
     submit(selected_, [=] { std::memcpy(target, source, bytes); });
   }
   void fill(std::span<std::byte> target, std::uint8_t byte) override {
     submit(selected_, [=] { std::memset(target.data(), byte, target.size()); });
-  }
-
-  void with_sparse(std::int64_t offset, const Slabs& /*slabs*/,
-                   const std::function<void(std::byte*)>& work) override {
-    work(sparse_.data() + offset);
-    madvise(sparse_.data(), sparse_.size(), MADV_REMOVE);
   }
 
   void begin_capture() override {
@@ -57,8 +45,6 @@ class CpuDevice : public Device {
     for (const auto& node : graph_) node();
     return {};
   }
-
-  double seconds_for(const std::function<void()>& work) override { return host_seconds_for(work); }
 
   void watch(const CallMemory& memory) override {
     bounds_ = std::make_shared<cpu::Bounds>(memory);
@@ -101,7 +87,6 @@ class CpuDevice : public Device {
     streams_.enqueue(stream, std::move(work));
   }
 
-  std::span<std::byte> sparse_;
   std::array<char, wire::kStreams> handles_{};
   void* selected_ = handles_.data();
   cpu::Streams streams_;

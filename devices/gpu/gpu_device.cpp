@@ -1,6 +1,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "devices/gpu/block_cache.h"
 #include "devices/gpu/runtime.h"
 #include "devices/gpu/sparse_memory.h"
 
@@ -26,6 +27,23 @@ class Gate {
   std::mutex mutex_;
   std::condition_variable opened_;
   bool is_open_ = true;
+};
+
+class PinnedBuffer {
+ public:
+  // Earlier contents may be lost.
+  std::byte* reserve(std::size_t bytes) {
+    if (bytes > bytes_) {
+      if (memory_ != nullptr) check(free_pinned(memory_));
+      bytes_ = std::max<std::size_t>(bytes, 8 << 20);
+      check(allocate_pinned(&memory_, bytes_));
+    }
+    return static_cast<std::byte*>(memory_);
+  }
+
+ private:
+  void* memory_ = nullptr;
+  std::size_t bytes_ = 0;
 };
 
 // The driver frees its handles as the worker exits, which is the only way that it ends.
@@ -83,17 +101,35 @@ class GpuDevice : public Device {
   }
 
   std::byte* pin(std::span<std::byte> data) override {
-    if (data.size() > pinned_bytes_) {
-      if (pinned_ != nullptr) check(free_pinned(pinned_));
-      pinned_bytes_ = std::max<std::size_t>(data.size(), kLeastCapacity / 8);
-      check(allocate_pinned(&pinned_, pinned_bytes_));
-    }
-    return static_cast<std::byte*>(std::memcpy(pinned_, data.data(), data.size()));
+    return static_cast<std::byte*>(
+        std::memcpy(pinned_.reserve(data.size()), data.data(), data.size()));
   }
 
-  void with_sparse(std::int64_t offset, const Slabs& slabs,
+  std::byte* allocate(std::int64_t bytes, std::uint8_t fill, void* stream) override {
+    std::byte* block = blocks_.take(bytes);
+    // After a fault, or in a capture that is already spoilt, the framework's next call fails too.
+    if (block != nullptr)
+      failure_of(GPU(MemsetAsync)(block, fill, bytes, static_cast<GPU(Stream_t)>(stream)));
+    return block;
+  }
+
+  void free(std::byte* block, std::int64_t bytes) override { blocks_.give_back(block, bytes); }
+
+  void read(std::span<const std::byte* const> places, std::span<std::byte> target) override {
+    synchronize();
+    std::byte* staged = staging_.reserve(target.size());
+    const std::size_t bytes = target.size() / places.size();
+    for (std::size_t index = 0; index < places.size(); ++index) {
+      check(GPU(MemcpyAsync)(staged + index * bytes, places[index], bytes, GPU(MemcpyDeviceToHost),
+                             stream_));
+    }
+    synchronize();
+    std::memcpy(target.data(), staged, target.size());
+  }
+
+  void with_sparse(std::span<const Slabs> slabs,
                    const std::function<void(std::byte*)>& work) override {
-    with_sparse_memory(offset, slabs, work);
+    with_sparse_memory(slabs, work);
   }
 
   void copy(std::byte* target, const std::byte* source, std::int64_t bytes) override {
@@ -140,8 +176,9 @@ class GpuDevice : public Device {
   std::array<GPU(Stream_t), wire::kStreams> streams_{};
   GPU(Stream_t) stream_ = nullptr;
   Gate gate_;
-  void* pinned_ = nullptr;
-  std::size_t pinned_bytes_ = 0;
+  PinnedBuffer pinned_;
+  PinnedBuffer staging_;
+  BlockCache blocks_;
   GPU(Event_t) start_ = nullptr;
   GPU(Event_t) stop_ = nullptr;
   GPU(GraphExec_t) graph_ = nullptr;

@@ -11,6 +11,7 @@
 using DeviceProperties = hipDeviceProp_t;
 inline auto allocate_pinned(void** memory, size_t bytes) { return hipHostMalloc(memory, bytes, 0); }
 inline auto free_pinned(void* memory) { return hipHostFree(memory); }
+
 #else
 #include <cuda_runtime_api.h>
 #define GPU(name) cuda##name

@@ -56,12 +56,15 @@ class SparseMemory {
     base_ = std::bit_cast<std::byte*>(reserved) + kMargin;
   }
 
-  void use(std::int64_t offset, const Slabs& slabs, const std::function<void(std::byte*)>& work) {
+  void use(std::span<const Slabs> tensors, const std::function<void(std::byte*)>& work) {
     std::set<std::size_t> touched;
-    for (std::int64_t slab = 0; slab < slabs.count; ++slab) {
-      const std::size_t begin = offset + slab * slabs.stride;
-      for (std::size_t at = begin / granule_bytes_; at * granule_bytes_ < begin + slabs.bytes; ++at)
-        touched.insert(at);
+    for (const Slabs& slabs : tensors) {
+      for (std::int64_t slab = 0; slab < slabs.count; ++slab) {
+        const std::size_t begin = slabs.offset + slab * slabs.stride;
+        for (std::size_t at = begin / granule_bytes_; at * granule_bytes_ < begin + slabs.bytes;
+             ++at)
+          touched.insert(at);
+      }
     }
     while (granules_.size() < touched.size()) {
       VIRTUAL(Create, &granules_.emplace_back(), granule_bytes_, &properties_, 0);
@@ -72,7 +75,7 @@ class SparseMemory {
       VIRTUAL(Map, address_of(at), granule_bytes_, 0, *granule++, 0);
       VIRTUAL(SetAccess, address_of(at), granule_bytes_, &access, 1);
     }
-    work(base_ + offset);
+    work(base_);
     check(GPU(DeviceSynchronize)());
     for (const std::size_t at : touched) VIRTUAL(Unmap, address_of(at), granule_bytes_);
   }
@@ -90,10 +93,9 @@ class SparseMemory {
 
 }  // namespace
 
-void with_sparse_memory(std::int64_t offset, const Slabs& slabs,
-                        const std::function<void(std::byte*)>& work) {
+void with_sparse_memory(std::span<const Slabs> slabs, const std::function<void(std::byte*)>& work) {
   static SparseMemory memory;
-  memory.use(offset, slabs, work);
+  memory.use(slabs, work);
 }
 
 }  // namespace tightlane

@@ -5,7 +5,6 @@
 namespace tightlane {
 
 // See `Device::with_sparse`. An access to a granule that no slab touches faults.
-void with_sparse_memory(std::int64_t offset, const Slabs& slabs,
-                        const std::function<void(std::byte*)>& work);
+void with_sparse_memory(std::span<const Slabs> slabs, const std::function<void(std::byte*)>& work);
 
 }  // namespace tightlane

@@ -21,6 +21,11 @@ Search::Search(Worker& worker, const Kernel& kernel, Failure failure, bool resta
       deadline_(Clock::now() +
                 duration_cast<Clock::duration>(kTimeoutsInBudget * worker.target().timeout)) {}
 
+Search::Recompiling::Recompiling(Search& search) : search_(search), deadline_(search.deadline_) {
+  if (search.kernel_.declaration.jit)
+    search.deadline_ -= duration_cast<Clock::duration>(search.worker_.target().timeout);
+}
+
 bool Search::is_spent() const {
   return runs_ >= kMostRuns || Clock::now() > deadline_ || interrupt() != 0;
 }
@@ -77,6 +82,7 @@ bool Search::attempt(const Case& candidate) {
     identity.add(step.schedule).add(step.sentinel << 8 | step.dead_fill);
   if (!tried_.insert(identity.value()).second || !why_not_admitted(kernel_, candidate).empty())
     return false;
+  if (is_deployed(kernel_, best_.failing) && !is_deployed(kernel_, candidate)) return false;
   // Dropping a slot would otherwise turn its request into padding.
   if (padded_requests(candidate) > padded_requests(best_.failing)) return false;
   ++runs_;

@@ -19,6 +19,19 @@ class Search {
   int improvements() const { return improvements_; }
   bool is_spent() const;
 
+  // While one lives, runs may each compile the kernel anew, and so leave time for the other passes.
+  class Recompiling {
+   public:
+    explicit Recompiling(Search& search);
+    Recompiling(const Recompiling&) = delete;
+    Recompiling& operator=(const Recompiling&) = delete;
+    ~Recompiling() { search_.deadline_ = deadline_; }
+
+   private:
+    Search& search_;
+    std::chrono::steady_clock::time_point deadline_;
+  };
+
   static constexpr int kAllSteps = -1;
   void focus(int step) { focus_ = step; }
   // Of the step in focus, or else of the failing step. An accepted edit replaces it.

@@ -127,7 +127,11 @@ void drop_options(Search& search) {
   search.edit_steps([](Step& step) { step.schedule = 0; });
   search.edit_steps([](Step& step) { step.workspace = 0; });
   search.edit_steps([](Step& step) { step.dead_fill = kDefaultDeadFill; });
-  search.edit_steps([](Step& step) { step.sentinel = kPlainSentinel; });
+  search.edit_steps([](Step& step) { step.tuning = 0; });
+  // In all steps at once: a graph fills the buffers that its call allocates as it was captured.
+  search.edit_case([](Case& candidate) {
+    for (Step& step : candidate.steps) step.sentinel = kPlainSentinel;
+  });
   // Arguments that come together stand together in a schema.
   const auto& parameters = search.kernel().schema().parameters;
   for (auto first = parameters.begin(); first != parameters.end(); ++first) {
@@ -170,6 +174,7 @@ void drop_requests(Search& search) {
 }
 
 void shorten_axes(Search& search) {
+  const Search::Recompiling recompiling(search);
   const Schema& schema = search.kernel().schema();
   for (const Axis& axis : schema.axes) {
     const bool is_packed = axis.role == AxisRole::kRequest || axis.role == AxisRole::kToken;

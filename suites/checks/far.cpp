@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "reference/edits.h"
+#include "reference/model.h"
 #include "suites/checks/checks.h"
 
 namespace tightlane {
@@ -14,7 +15,8 @@ std::string_view obstacle(const Kernel& kernel) {
 }
 
 // The last position of one axis of one tensor lies just past 2^31 or 2^32 elements.
-void spread(Call& call, const Schema& schema, Random& random) {
+void spread(Call& call, const Kernel& kernel, Random& random) {
+  const Schema& schema = kernel.schema();
   std::vector<std::pair<Tensor*, int>> axes;
   for (Argument& argument : call.arguments) {
     Tensor* tensor = argument.tensor();
@@ -22,7 +24,8 @@ void spread(Call& call, const Schema& schema, Random& random) {
     tensor->place({});
     if (schema.parameter(argument.name)->is_on_host || tensor->size() == 0) continue;
     for (int axis = 0; axis + 1 < tensor->rank(); ++axis) {
-      if (tensor->shape()[axis] > 1 && tensor->shape()[axis] <= kMostSlabs)
+      if (tensor->shape()[axis] > 1 && tensor->shape()[axis] <= kMostSlabs &&
+          kernel.declaration.takes_stride(argument.name, axis))
         axes.emplace_back(tensor, axis);
     }
   }
@@ -36,11 +39,12 @@ void spread(Call& call, const Schema& schema, Random& random) {
                 placement.order.begin() + axis + 1);
   }
   tensor->place(std::move(placement));
+  alias_outputs(call, kernel.declaration);
 }
 
 bool twist(Case& twisted, const Kernel& kernel, Random& random) {
   Step step = last_launch(twisted);
-  if (!try_edit(step.call, kernel, 2, [&](Call& call) { spread(call, kernel.schema(), random); }))
+  if (!try_edit(step.call, kernel, 2, [&](Call& call) { spread(call, kernel, random); }))
     return false;
   twisted.steps.push_back(std::move(step));
   return true;
@@ -66,6 +70,8 @@ const Check kFar{
     obstacle,
     twist,
     explains,
-    {.twist = crowd, .trials = 1, .budget = 0}};
+    {.twist = crowd, .trials = 1, .budget = 0},
+    false,
+    true};
 
 }  // namespace tightlane

@@ -11,8 +11,9 @@ extern "C" {
 
 /* NOLINTBEGIN(performance-enum-size): C has no sized enums. */
 
-#define TIGHTLANE_ABI_VERSION 1
-#define TIGHTLANE_MESSAGE_BYTES 256
+#define TIGHTLANE_ABI_VERSION 2
+#define TIGHTLANE_MESSAGE_BYTES 512
+#define TIGHTLANE_SETTINGS_BYTES 4096
 
 /* DLPack type codes that its 0.6 header lacks. */
 enum TightlaneTypeCode {
@@ -28,7 +29,8 @@ enum TightlaneKind { kTightlaneTensor, kTightlaneInteger, kTightlaneReal, kTight
 enum TightlaneStatus {
   kTightlaneOk,
   kTightlaneRefused, /* Invalid or unsupported input; nothing was written. */
-  kTightlaneFailed   /* A launch failed. */
+  kTightlaneFailed,  /* A launch failed. */
+  kTightlaneNotRun   /* Other code did the work, as after a fallback, so nothing is judged. */
 };
 
 /* NOLINTEND(performance-enum-size) */
@@ -40,6 +42,8 @@ typedef struct TightlaneArgument {
   int64_t integer; /* Booleans too. */
   double real;
   const char* text; /* Enumerations, by name. */
+  /* The tensor's contents before the call, where the host can read them at once. */
+  DLTensor host;
 } TightlaneArgument;
 
 typedef struct TightlaneCall {
@@ -47,16 +51,31 @@ typedef struct TightlaneCall {
   int32_t argument_count;
   void* stream;  /* All device work goes here. It may be capturing a graph. */
   char* message; /* TIGHTLANE_MESSAGE_BYTES for the cause of a refusal or failure. */
+  void* context; /* The kernel's own. */
+  /* Shared by `setup`, `plan` and `run`. `setup` finds null or an old state, which it may free. */
+  void** state;
+  /* A kernel with several configurations picks one by this number, and says which in `settings`
+   * (TIGHTLANE_SETTINGS_BYTES of text). A stored case brings that text back. */
+  uint32_t tuning;
+  char* settings;
 } TightlaneCall;
+
+typedef int32_t (*TightlaneStep)(const TightlaneCall* call); /* Returns a TightlaneStatus. */
 
 typedef struct TightlaneKernel {
   const char* name;
   const char* op;
-  const char* declaration;                   /* A JSON object; see docs/adding-an-op.md. */
-  int32_t (*run)(const TightlaneCall* call); /* Returns a TightlaneStatus. */
-  /* May be null. Sees shapes and scalars only. `run` then gets a 256-byte aligned uint8
-   * tensor of this size, named "workspace". */
+  const char* declaration; /* A JSON object; see docs/declarations.md. */
+  TightlaneStep run;
+
+  /* The rest may be null. */
+
+  /* Sees shapes and scalars only. `run` then gets a 256-byte aligned uint8 tensor of this size,
+   * named "workspace". */
   int64_t (*workspace_bytes)(const TightlaneCall* call);
+  TightlaneStep setup; /* Before each launch, and once for a graph. Never captured. */
+  TightlaneStep plan;  /* Then before each launch or replay. Never captured. */
+  void* context;
 } TightlaneKernel;
 
 typedef struct TightlaneModule {

@@ -1,0 +1,7 @@
+#include "python/native/bindings.h"
+
+NB_MODULE(_native, module) {
+  tightlane::bind_contracts(module);
+  tightlane::bind_kernels(module);
+  tightlane::bind_memory(module);
+}

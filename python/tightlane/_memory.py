@@ -1,0 +1,27 @@
+"""Poisons and guards the memory that a kernel's wrapper allocates for itself."""
+
+from pathlib import Path
+from typing import Any
+
+from tightlane import _native
+from tightlane._imports import after_import
+
+
+def guard_allocations(library: Path, on_gpu: bool) -> None:
+    def guard_torch(torch: Any) -> None:
+        torch.set_grad_enabled(False)
+        if on_gpu and torch.cuda.is_available():
+            allocator = torch.cuda.memory.CUDAPluggableAllocator(
+                str(library), "tightlane_allocate", "tightlane_release"
+            )
+            torch.cuda.memory.change_current_allocator(allocator)
+        else:
+            # Its host allocator cannot be replaced, but in this mode `empty` gives NaN.
+            torch._C._set_deterministic_algorithms(True, warn_only=True)
+
+    def guard_numpy(numpy: Any) -> None:
+        numpy.seterr(all="ignore")  # Inputs overflow on purpose.
+        _native.guard_numpy()
+
+    after_import("numpy", guard_numpy)
+    after_import("torch", guard_torch)

@@ -1,0 +1,45 @@
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+OK: int
+REFUSED: int
+FAILED: int
+NOT_RUN: int
+
+class Parameter:
+    name: str
+    is_optional: bool
+    is_tensor: bool
+    is_flag: bool
+    is_output: bool
+
+class Call:
+    stream: int
+    state_key: int
+    tuning: int
+    settings: str
+    def value(
+        self, name: str, arrays: Literal["numpy", "torch", "shapes"], on_host: bool = False
+    ) -> Any: ...
+
+_Step = Callable[[Call], tuple[int, str]]
+
+class Kernel:
+    def __init__(
+        self,
+        name: str,
+        op: str,
+        declaration: str,
+        run: _Step,
+        setup: _Step | None,
+        plan: _Step | None,
+        workspace_bytes: Callable[[Call], int] | None,
+    ) -> None: ...
+
+def parameters(op: str) -> list[Parameter]: ...
+def suggestion(typed: str, valid: Sequence[str]) -> str: ...
+def serve(
+    library: str, device: str, sources: Sequence[str], load: Callable[[str], list[Kernel]]
+) -> int: ...
+def keep_alive() -> None: ...
+def guard_numpy() -> None: ...

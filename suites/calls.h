@@ -1,0 +1,34 @@
+// Draws calls that one kernel takes, whatever its declaration rules out.
+#pragma once
+
+#include <mutex>
+
+#include "reference/draw.h"
+#include "suites/kernel.h"
+
+namespace tightlane {
+
+class CallSource {
+ public:
+  CallSource(const Kernel& kernel, std::uint64_t seed) : kernel_(kernel), seed_(seed) {}
+
+  // Throws if the kernel takes no call at all. One that is compiled as it runs gets a call of this
+  // model; with stated deployed sizes, the odd models have them.
+  Call draw(std::span<const std::uint8_t> choices, Aim aim, std::uint32_t model) const;
+
+  // Nothing if the kernel does not take the shape.
+  std::optional<Call> draw_production(Choices& choices, const Aim& aim) const;
+
+ private:
+  // Nothing unless the kernel takes the call, at the sizes aimed for.
+  std::optional<Call> attempt(Choices& choices, const Aim& aim, std::string& obstacle) const;
+  Call draw_of(const Model& model, Random& random, Aim aim) const;
+  const Model& model_numbered(std::uint32_t number, Aim aim) const;
+
+  const Kernel& kernel_;
+  std::uint64_t seed_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::uint32_t, Model> models_;
+};
+
+}  // namespace tightlane
