@@ -73,7 +73,10 @@ void Allocations::check_guards(std::span<const Block> blocks) {
     const auto guard = std::span(guards).subspan(index * kGuardBytes, kGuardBytes);
     const auto changed =
         std::ranges::find_if(guard, [&](std::byte byte) { return byte != std::byte{block.fill}; });
-    if (changed == guard.end() || block.command == nullptr) continue;
+    // A call that failed, or whose graph did, may not even have filled its guards.
+    if (changed == guard.end() || block.command == nullptr ||
+        block.command->status != wire::Status::kOk)
+      continue;
     const std::int64_t offset = places[index] - block.first + (changed - guard.begin());
     block.command->status = wire::Status::kOutOfBounds;
     block.command->message.assign(

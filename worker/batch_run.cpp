@@ -106,6 +106,11 @@ class BatchRun {
         break;
       case wire::Verb::kEndCapture:
         failure = device_.end_capture();
+        if (wire::Command& captured = *(&command - 1);
+            !failure.empty() && captured.status == wire::Status::kOk) {
+          captured.status = wire::Status::kFailed;
+          captured.message.assign(failure);
+        }
         capturing_ = false;
         break;
       case wire::Verb::kReplay:
