@@ -13,13 +13,15 @@ and if they fail the kernel is listed as not run.
 """
 
 import ast
+import contextlib
 import importlib.metadata
 import inspect
+import logging
 import os
 import re
 import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import tightlane
@@ -48,6 +50,17 @@ def _opening_imports(function: Callable[..., Any]) -> ast.Module:
             break
         imports.append(statement)
     return ast.Module(imports, type_ignores=[])
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """An engine that is being imported warns of what its server would lack."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 class Engine:
@@ -93,6 +106,8 @@ class Engine:
 
         def declare(function: Callable[..., Any]) -> tightlane.Kernel:
             keywords = {"name": f"{self.package}.{function.__name__}", **declaration}
+            if keywords.get("device") == "cpu":
+                keywords.setdefault("jit", False)  # Whatever else in the engine is compiled.
             # What turns out to be missing only during a call is no fault of the kernel.
             keywords["refuses"] = (*keywords.get("refuses", ()), ImportError)
             steps = (function, keywords.get("setup"), keywords.get("plan"))
@@ -107,7 +122,7 @@ class Engine:
         imports = compile(_opening_imports(function), function.__code__.co_filename, "exec")
         imported: dict[str, Any] = {}
         try:
-            with warnings.catch_warnings(action="ignore"):  # They concern the rest of the server.
+            with _quiet():
                 exec(imports, dict(function.__globals__), imported)
         except Exception as error:
             # Python ends "cannot import name" with the module's path, in brackets.
