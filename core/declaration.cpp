@@ -51,11 +51,22 @@ DType act_named(const std::string& name) {
   return *dtype;
 }
 
+void read_products(const Json& value, Precision& precision) {
+  const auto name = value.get<std::string>();
+  const auto* found = std::ranges::find(kProductsNames, name);
+  if (found == kProductsNames.end()) throw Error("`{}` is not exact, rounded or fp8", name);
+  precision.products = static_cast<Products>(found - kProductsNames.begin());
+}
+
 void read_precision(const Json& object, Declaration& declaration) {
   static const std::vector<Field<Precision>> kFields{
       {"accumulator", [](const Json& name, Precision& to) { to.accumulator = act_named(name); }},
-      {"intermediate", [](const Json& name, Precision& to) { to.intermediate = act_named(name); }}};
-  read_fields(object, kFields, declaration.precision);
+      {"intermediate", [](const Json& name, Precision& to) { to.intermediate = act_named(name); }},
+      {"products", read_products}};
+  Precision& precision = declaration.precision;
+  read_fields(object, kFields, precision);
+  if (precision.intermediate == DType::kFloat32 && !object.contains("products"))
+    precision.products = Products::kExact;
 }
 
 void read_zeroed(const Json& value, Declaration& declaration) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,10 +11,20 @@
 
 namespace tightlane {
 
+// What may happen to a factor on its way into a matrix product, besides `intermediate`.
+enum class Products : std::uint8_t {
+  kExact,    // Nothing.
+  kRounded,  // It is scaled first, and float32 is cut to TF32.
+  kFp8,      // That, and it is rounded to FP8 to meet an FP8 cache.
+};
+
+inline constexpr std::array<std::string_view, 3> kProductsNames{"exact", "rounded", "fp8"};
+
 struct Precision {
   DType accumulator = DType::kFloat32;
   std::optional<DType> intermediate;  // By default, values between operations round to `act`.
   double slack = 1;  // Multiplies every rounding, for a result that passes through several calls.
+  Products products = Products::kExact;
 };
 
 enum class Zeroed : std::uint8_t { kNever, kOnce, kEachCall };
@@ -26,7 +37,7 @@ using ByArgument =
 struct Declaration {
   std::vector<std::string> arguments;
   Conventions conventions;
-  Precision precision;
+  Precision precision{.products = Products::kRounded};
   Zeroed workspace_zeroed = Zeroed::kNever;
 
   // The calls that it takes.

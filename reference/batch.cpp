@@ -88,8 +88,9 @@ Convention pad_slot_convention(std::string name) {
 
 Convention pad_output_convention() {
   return {"pad_output",
-          {"zero", "unwritten", "zero_state"},
-          "Pad rows become zero, keep their bits, or are computed from a zero state."};
+          {"zero", "unwritten", "zero_state", "unspecified"},
+          "Pad rows become zero, keep their bits, are computed from a zero state, or hold anything "
+          "(as where a wrapper allocates its result)."};
 }
 
 Convention query_padding_convention() {

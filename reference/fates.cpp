@@ -7,14 +7,15 @@
 namespace tightlane {
 namespace {
 
-void expect_zero_rows(Request& request) {
+void settle_pad_rows(Request& request, std::string_view pad_output) {
   const Schema& schema = request.bound().schema();
   for (const Parameter& parameter : schema.parameters) {
     const bool has_rows =
         schema.position_of(parameter, AxisRole::kToken) == 0 ||
         (!request.is_tail() && schema.position_of(parameter, AxisRole::kRequest) == 0);
     if (parameter.direction == Direction::kOut && has_rows && request.has(parameter.name)) {
-      request[parameter.name].expect_zero();
+      if (pad_output == "zero") request[parameter.name].expect_zero();
+      if (pad_output == "unspecified") request[parameter.name].leave_unspecified();
     }
   }
 }
@@ -68,13 +69,13 @@ Ownership run_reference(const BoundCall& bound, Fates* fates) {
     if (lane.padded && has_sink) release_sink(request);
     if (!lane.padded || pad_output.empty() || pad_output == "zero_state") {
       op.reference(request);
-    } else if (pad_output == "zero") {
-      expect_zero_rows(request);
+    } else {
+      settle_pad_rows(request, pad_output);
     }
   }
   request.enter(batch.tail);
   if (op.handles_padding && batch.tail.tokens > 0) op.reference(request);
-  if (pad_output == "zero") expect_zero_rows(request);
+  settle_pad_rows(request, pad_output);
   return ownership;
 }
 

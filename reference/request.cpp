@@ -16,11 +16,6 @@ Rounding rounding_of(DType dtype, double slack) {
           .largest = format.largest};
 }
 
-Rounding coarser(const Rounding& first, const Rounding& second) {
-  return {std::max(first.relative, second.relative), std::max(first.underflow, second.underflow),
-          std::min(first.largest, second.largest)};
-}
-
 void record(std::vector<Span>& spans, const Span& span) {
   if (span.count > 0) spans.push_back(span);
 }
@@ -30,6 +25,11 @@ void require(bool holds) {
 }
 
 }  // namespace
+
+Rounding coarser(const Rounding& first, const Rounding& second) {
+  return {std::max(first.relative, second.relative), std::max(first.underflow, second.underflow),
+          std::min(first.largest, second.largest)};
+}
 
 Row reals_of(const Tensor& tensor) {
   Row values(tensor.size());
@@ -202,6 +202,12 @@ Request::Request(const BoundCall& bound, Ownership& ownership, Fates* fates)
       intermediate_(coarser(
           accumulator_, rounding_of(bound.contract().precision.intermediate.value_or(bound.act()),
                                     bound.contract().precision.slack))) {}
+
+Rounding Request::factor() const {
+  if (products() == Products::kExact) return intermediate_;
+  const double slack = bound_.contract().precision.slack;
+  return coarser(intermediate_, {slack * kTf32.relative, kTf32.underflow, kTf32.largest});
+}
 
 Part Request::operator[](std::string_view name) { return Part(*this, call().index_of(name)).own(); }
 

@@ -28,6 +28,11 @@ struct Rounding {
   double after(double operations) const { return std::expm1(operations * relative); }
 };
 
+Rounding coarser(const Rounding& first, const Rounding& second);
+
+// Triton's `dot` hands float32 to the matrix cores, which ignore its last 13 bits.
+inline constexpr Rounding kTf32{0x1p-10, 0x1p-126, 0x1.ffcp127};
+
 class Request;
 
 // A block of a tensor: some leading axes are fixed, and the rest are whole.
@@ -119,6 +124,9 @@ class Request {
   const Rounding& accumulator() const { return accumulator_; }
   // Of values that are handed from one operation to the next; never finer than the accumulator.
   const Rounding& intermediate() const { return intermediate_; }
+  // Of a computed factor of a matrix product; never finer than `intermediate`.
+  Rounding factor() const;
+  Products products() const { return bound_.contract().precision.products; }
 
  private:
   friend class Part;

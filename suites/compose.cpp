@@ -54,6 +54,7 @@ Kernel composite_of(const Scenario& scenario, const Kernel& lead, std::vector<Ke
     const Precision& own = member.declaration.precision;
     if (own.intermediate != DType::kFloat32) declaration.precision.intermediate = own.intermediate;
     if (own.accumulator != DType::kFloat32) declaration.precision.accumulator = own.accumulator;
+    declaration.precision.products = std::max(declaration.precision.products, own.products);
   }
   if (scenario.roundings > 0) {
     declaration.conventions = first.declaration.conventions;

@@ -63,11 +63,13 @@ std::vector<std::string> details_of(const Call& call, const Mismatch& mismatch) 
 }
 
 bool conforms_under(Kernel kernel, Contract other, const Failure& failure) {
+  const bool frees_pad_rows = other.convention("pad_output") == "unspecified" &&
+                              kernel.contract.convention("pad_output") != "unspecified";
   kernel.contract = std::move(other);
   if (!why_not_admitted(kernel, failure.failing).empty()) return false;
   const Verdict verdict = judge(kernel, failure.failing, failure.outcome);
-  // Not by leaving elements unjudged, as a type that overflows sooner would.
-  return !verdict.mismatch && verdict.accuracy.judged == verdict.accuracy.owed;
+  // Not by leaving other elements unjudged, as a type that overflows sooner would.
+  return !verdict.mismatch && (frees_pad_rows || verdict.accuracy.judged == verdict.accuracy.owed);
 }
 
 // One convention at a time; failing that, two.
@@ -130,10 +132,19 @@ std::vector<std::string> hints_for(const Kernel& kernel, const Failure& failure)
   if (kernel.scenario == nullptr)
     std::ranges::move(convention_hints(kernel, failure), std::back_inserter(hints));
   for (const DType dtype : {DType::kFloat16, DType::kBFloat16}) {
-    const Precision coarser{contract.precision.accumulator, dtype, contract.precision.slack};
+    Precision coarser = contract.precision;
+    coarser.intermediate = dtype;
     if (!conforms_under(kernel, {*contract.op, contract.conventions, coarser}, failure)) continue;
     hints.push_back(
         fmt::format("This case conforms if intermediates round to {}.", name_of(dtype)));
+    break;
+  }
+  for (const Products products : {Products::kRounded, Products::kFp8}) {
+    Precision coarser = contract.precision;
+    coarser.products = products;
+    if (!conforms_under(kernel, {*contract.op, contract.conventions, coarser}, failure)) continue;
+    hints.push_back(fmt::format("This case conforms under the precision products = {}.",
+                                kProductsNames.at(static_cast<std::size_t>(products))));
     break;
   }
   return hints;

@@ -13,10 +13,13 @@
 // A declaration in JSON, with the promises that every kernel of the library makes. `members` is a
 // string literal that holds the object's other members.
 #define TIGHTLANE_DECLARATION(members) \
-  TIGHTLANE_DECLARATION_ROUNDING_TO_ACT(members R"(, "precision": {"intermediate": "float32"})")
+  TIGHTLANE_PROMISES(members R"(, "precision": {"intermediate": "float32"})")
 
 // For a kernel that rounds intermediate values to the activation type, as matrix cores need.
 #define TIGHTLANE_DECLARATION_ROUNDING_TO_ACT(members) \
+  TIGHTLANE_PROMISES(members R"(, "precision": {"products": "exact"})")
+
+#define TIGHTLANE_PROMISES(members) \
   "{" members R"(, "validates": true, "deterministic": true, "batch_invariant": true})"
 
 namespace tightlane::kernels {

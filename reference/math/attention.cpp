@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numbers>
 
 #include "reference/math/lse.h"
 
@@ -25,7 +26,11 @@ element d of a visible value makes element d of `out` NaN and the other elements
 infinity in any of these makes the row unspecified.
 
 **Bound.** A kernel may round a dequantised key or value, each probability and each split's result
-to its intermediate type. Scores and sums stay in the accumulator's.)";
+to its intermediate type. If it declares `products` `exact`, scores and sums stay in the
+accumulator's. By default it may also do what Triton's `dot` and plain PyTorch do: scale and round
+the query before the product, round the score before and after scaling it, and cut each float32
+factor to TF32. Matrix cores multiply like with like, so under an FP8 query the probabilities may be
+rounded to FP8. Under `products` = `fp8` an FP8 cache is enough for that, and the query may be too.)";
 
 namespace {
 
@@ -68,15 +73,47 @@ Part head_of(Request& request, std::string_view name, const QueryRow& row) {
   return is_packed ? request[name][row.token][row.head] : request[name][row.head];
 }
 
+// How far each factor of the two matrix products may be rounded.
+struct Factors {
+  Rounding query;
+  Rounding score;
+  Rounding weight;
+  double cached = 0;  // Relative, of a key or a value.
+};
+
+Factors factors_of(const Request& request) {
+  constexpr Rounding kExact{0, 0, kInfinity};
+  if (request.products() == Products::kExact) return {kExact, kExact, request.intermediate()};
+  const BoundCall& bound = request.bound();
+  Factors factors{request.factor(), request.intermediate(), request.factor(),
+                  bound.act() == DType::kFloat32 ? kTf32.relative : 0};
+  const Format& e4m3 = format_of(DType::kE4m3fn);
+  const Rounding fp8{half_spacing(e4m3, 1), half_spacing(e4m3, 0), e4m3.largest};
+  const auto holds_fp8 = [&](std::string_view name) {
+    return request.has(name) && is_fp8(bound->tensor(name).dtype());
+  };
+  const bool meets_fp8 =
+      request.products() == Products::kFp8 && (holds_fp8("k_cache") || holds_fp8("kv_cache"));
+  if (meets_fp8 || holds_fp8("q")) factors.weight = coarser(factors.weight, fp8);
+  if (meets_fp8 && !holds_fp8("q")) factors.query = coarser(factors.query, fp8);
+  return factors;
+}
+
 class Attention {
  public:
   Attention(Request& request, KeysAndValues context, const Scoring& scoring)
       : request_(request),
         context_(std::move(context)),
         scoring_(scoring),
+        factors_(factors_of(request)),
         special_keys_(take_specials(context_.keys)),
         special_values_(take_specials(context_.values)),
-        key_magnitudes_(context_.keys.value.abs()) {}
+        key_magnitudes_(context_.keys.value.abs()) {
+    if (factors_.cached == 0) return;
+    Operand& values = context_.values;
+    if (values.error.size() == 0) values.error.setZero(values.value.rows(), values.value.cols());
+    values.error += factors_.cached * values.value.abs();
+  }
 
   void expect(std::span<const QueryRow> rows) {
     Operand queries{Table::Zero(std::ssize(rows), context_.keys.value.cols())};
@@ -90,12 +127,12 @@ class Attention {
     take_specials(queries);
     const Table magnitudes = queries.value.abs().matrix() * key_magnitudes_.matrix().transpose();
     const Operand scores = masked_scores(queries.value, magnitudes, rows);
-    SoftmaxRows result = softmax_rows(request_, scores, sinks, context_.values);
+    SoftmaxRows result = softmax_rows(request_, scores, sinks, context_.values, factors_.weight);
 
     for (std::int64_t index = 0; index < std::ssize(rows); ++index) {
       const QueryRow& row = rows[index];
       const auto query = stored_queries.row(index);
-      if (query.isInf().any() || leaves_unspecified(special_keys_, row) ||
+      if (overflows(query) || leaves_unspecified(special_keys_, row) ||
           leaves_unspecified(special_values_, row) ||
           is_past_limits(row, magnitudes.row(index), scores.value.row(index))) {
         result.out_error.row(index) = result.lse_error[index] = kInfinity;
@@ -111,6 +148,15 @@ class Attention {
   }
 
  private:
+  // At most. A kernel may fold the keys' scale and a change of base into it.
+  double query_scale() const {
+    return std::max(1.0, scoring_.scale * std::max(1.0, scoring_.key_scale) * std::numbers::log2e);
+  }
+
+  bool overflows(const TableView& query) const {
+    return (query_scale() * query.abs() >= factors_.query.largest).any();
+  }
+
   Operand masked_scores(const Table& queries, const Table& magnitudes,
                         std::span<const QueryRow> rows) const {
     const Rounding& fine = request_.accumulator();
@@ -119,7 +165,10 @@ class Attention {
     Operand scores;
     scores.value = scoring_.scale * (queries.matrix() * keys.value.matrix().transpose());
     // Besides the sum: the scales, a change of base, and a split's own log-sum-exp.
-    scores.error = scoring_.scale * fine.after(width + 16) * magnitudes;
+    const double relative = fine.after(width + 16) + factors_.query.after(1) + factors_.cached;
+    scores.error = scoring_.scale * relative * magnitudes +
+                   factors_.score.after(2) * scores.value.abs() +
+                   factors_.score.underflow * (1 + scoring_.scale);
     if (keys.error.size() > 0) {
       scores.error.matrix() +=
           scoring_.scale * (queries.abs().matrix() * keys.error.matrix().transpose());
@@ -127,7 +176,9 @@ class Attention {
     // Either factor of a product may be flushed to zero, and so may the product.
     const double flush = fine.underflow * std::max(scoring_.scale, 1.0);
     scores.error.colwise() += flush * (queries.abs().rowwise().sum() + width);
-    scores.error.rowwise() += flush * key_magnitudes_.rowwise().sum().transpose();
+    const double query_flush =
+        factors_.query.underflow * std::max({scoring_.scale, 1 / scoring_.key_scale, 1.0});
+    scores.error.rowwise() += (flush + query_flush) * key_magnitudes_.rowwise().sum().transpose();
     if (const double cap = scoring_.cap; cap > 0) {
       scores.value = cap * (scores.value / cap).tanh();
       const double tanh_error = std::min(request_.intermediate().relative, kFastTanhError);
@@ -167,6 +218,7 @@ class Attention {
   Request& request_;
   KeysAndValues context_;
   Scoring scoring_;
+  Factors factors_;
   std::vector<Special> special_keys_;
   std::vector<Special> special_values_;
   Table key_magnitudes_;

@@ -27,7 +27,8 @@ Convention conv_pad_output_convention() {
   Convention convention = pad_output_convention();
   convention.values.emplace_back("passthrough");
   convention.meaning =
-      "Pad rows become zero, keep their bits, are computed from a zero state, or are a copy of x.";
+      "Pad rows become zero, keep their bits, are computed from a zero state, hold anything (as "
+      "where a wrapper allocates its result), or are a copy of x.";
   return convention;
 }
 
@@ -40,6 +41,7 @@ bool expect_conv_pad_rows(Request& request) {
   if (!request.padded()) return false;
   const std::string_view rule = request.convention("pad_output");
   if (rule == "zero") request["out"].expect_zero();
+  if (rule == "unspecified") request["out"].leave_unspecified();
   if (rule == "passthrough") request["out"].expect_codes(request["x"].codes());
   return rule != "zero_state" || request.is_tail();
 }

@@ -24,7 +24,7 @@ Row mixed(const Row& weights, const Table& rows) {
 DeltaChunks::DeltaChunks(const Request& request, DeltaHead& head)
     : head_(head),
       fine_(request.accumulator()),
-      handed_on_(request.intermediate()),
+      handed_on_(request.factor()),
       capacity_(std::min<Eigen::Index>(kChunk, request.tokens())),
       keys_(capacity_, head.state().cols()),
       inverse_(Table::Zero(capacity_, capacity_)),

@@ -15,7 +15,10 @@ Table initial_state(Request& request, std::int64_t head, bool is_stored) {
 }
 
 DeltaHead::DeltaHead(const Request& request, Table state)
-    : fine_(request.accumulator()), handed_on_(request.intermediate()), state_(std::move(state)) {
+    : fine_(request.accumulator()),
+      handed_on_(request.intermediate()),
+      factor_(request.factor()),
+      state_(std::move(state)) {
   const double flushed = fine_.underflow * std::sqrt(state_.cols());
   error_ =
       state_.isInf().rowwise().any().select(kInfinity, Column::Constant(state_.rows(), flushed));
@@ -91,7 +94,7 @@ void DeltaHead::replay(const Inexact& gamma, const Inexact& d, const Inexact& k,
                        std::int64_t entries) {
   const Inexact factor = decay_of(gamma, state_.cols(), fine_, handed_on_);
   // Both factors may be rounded, one of them after it has been decayed.
-  const Row k_error = k.error + handed_on_.after(3) * k.value.abs() + 2 * handed_on_.underflow;
+  const Row k_error = k.error + factor_.after(3) * k.value.abs() + 2 * handed_on_.underflow;
   const Column d_error = d.error.transpose() + handed_on_.underflow;
   const Column d_size = d.value.transpose().abs();
   const double k_most = length(k.value) + length(k_error);

@@ -40,6 +40,7 @@ class DeltaHead {
 
   Rounding fine_;
   Rounding handed_on_;
+  Rounding factor_;
   Table state_;
   Column error_;
   Column reach_;  // The length that each row would have had without cancellation in the last step.

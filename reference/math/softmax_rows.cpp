@@ -21,9 +21,11 @@ void release_overflowing_sums(const Table& scores, const Table& magnitudes, doub
 }  // namespace
 
 SoftmaxRows softmax_rows(const Request& request, const Operand& scores, const Column& sinks,
-                         const Operand& values) {
+                         const Operand& values, const Rounding& weight) {
   const Rounding& fine = request.accumulator();
   const Rounding& coarse = request.intermediate();
+  // A probability is rounded for the product with the values, and so is a split's result.
+  const double handing_on = std::expm1(weight.relative + coarse.relative);
   const Eigen::Index rows = scores.value.rows();
   const Eigen::Index columns = scores.value.cols();
   SoftmaxRows result{.lse = Column::Constant(rows, -kInfinity), .lse_error = Column::Zero(rows)};
@@ -47,13 +49,11 @@ SoftmaxRows softmax_rows(const Request& request, const Operand& scores, const Co
     const Probabilities p = softmax(x, error, 1, fine);
 
     weights.row(row) = p.value.head(columns);
-    // A probability is rounded for the product with the values, and so is a split's result.
     weight_error.row(row) =
-        ((p.high - p.value).max(p.value - p.low) + (coarse.after(2) + summing) * p.high)
-            .head(columns) +
-        coarse.underflow * p.high.maxCoeff() * visible;
+        ((p.high - p.value).max(p.value - p.low) + (handing_on + summing) * p.high).head(columns) +
+        weight.underflow * p.high.maxCoeff() * visible;
     if (terms > 0) {
-      total_error[row] = coarse.relative + terms * coarse.underflow;
+      total_error[row] = weight.relative + terms * weight.underflow;
       underflow[row] = coarse.underflow + terms * fine.underflow;
     }
     result.lse[row] = peak - std::log(p.value[top]);

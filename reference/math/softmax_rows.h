@@ -22,8 +22,9 @@ struct SoftmaxRows {
 };
 
 // A row of `scores` has a column for each row of `values`, with -inf where that row is hidden. A
-// sink of -inf is absent. Everything else is finite, and the scores' error is not empty.
+// sink of -inf is absent. Everything else is finite, and the scores' error is not empty. A
+// probability is rounded as `weight` says for its product with the values.
 SoftmaxRows softmax_rows(const Request& request, const Operand& scores, const Column& sinks,
-                         const Operand& values);
+                         const Operand& values, const Rounding& weight);
 
 }  // namespace tightlane

@@ -21,7 +21,7 @@ state[slot, h] = M. With a ring, its state lacks the last m = write_pos[slot] st
         write_pos[slot] = m + 1
 
 Every head sees the old m, which must lie in [0, L). A kernel may round the replay's factors to its
-intermediate precision.
+intermediate precision or, unless `products` is `exact`, to TF32.
 
 **Ownership.** Request i owns row i, and its slot of `state`, the rings and `write_pos`. Ring
 positions from m on are dead. A flush leaves the rings unchanged, and any other step the state.

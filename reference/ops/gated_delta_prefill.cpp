@@ -10,10 +10,10 @@ rows in order, with out[n, h] = o, and then stores state[slot, h] = M. An absent
 `has_initial_state` is false throughout.
 
 The bound admits kernels that work on chunks of 64 tokens, or of any size that divides 64, and that
-round the factors of their matrix products to their intermediate precision. It is a worst case, so
-with 16-bit factors it is loose for a head that remembers many tokens. A chunk mixes later tokens in
-with weight zero, so a term that overflows or is not finite leaves all of that request's outputs
-and state unspecified in that head.
+round the factors of their matrix products to their intermediate precision or, unless `products` is
+`exact`, to TF32. It is a worst case, so with such factors it is loose for a head that remembers
+many tokens. A chunk mixes later tokens in with weight zero, so a term that overflows or is not
+finite leaves all of that request's outputs and state unspecified in that head.
 
 **Ownership.** Request i owns its rows and its slot. Without an initial state, what the slot held is
 dead. A request with no tokens changes nothing.)";

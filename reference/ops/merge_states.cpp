@@ -74,7 +74,8 @@ void merge_head(Request& token, std::int64_t head) {
   Operand scores{logs.head(live) * lse_unit(token.convention("lse_base"))};
   scores.error = rounding.after(2) * scores.value.abs();  // A change of base.
   SoftmaxRows row = softmax_rows(token, scores, Column::Constant(1, -kInfinity),
-                                 {is_finite ? Table(values) : values.isFinite().select(values, 0)});
+                                 {is_finite ? Table(values) : values.isFinite().select(values, 0)},
+                                 token.intermediate());
   if (live == 1) row.out_error = rounding.underflow;
   if (!is_finite) {
     row.out_error = values.isInf().colwise().any().select(kInfinity, row.out_error);

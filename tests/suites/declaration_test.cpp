@@ -29,6 +29,17 @@ TEST(Declaration, EachMistakeIsNamed) {
                "it takes divide, reciprocal");
 }
 
+TEST(Declaration, ProductsAreRoundedUnlessItsPrecisionSaysOtherwise) {
+  const auto products = [](const std::string& precision) {
+    return parse_declaration(R"({"precision": )" + precision + "}").precision.products;
+  };
+  EXPECT_EQ(products("{}"), Products::kRounded);
+  EXPECT_EQ(products(R"({"products": "exact"})"), Products::kExact);
+  EXPECT_EQ(products(R"({"intermediate": "float32"})"), Products::kExact);
+  EXPECT_EQ(products(R"({"intermediate": "float32", "products": "fp8"})"), Products::kFp8);
+  EXPECT_THROW(products(R"({"products": "tf32"})"), Error);
+}
+
 TEST(Declaration, PromisesNothingByDefault) {
   const Kernel kernel =
       declare_kernel("mine", 0, {}, "fp8_quantize", with_arguments(R"("conventions": {})"));
