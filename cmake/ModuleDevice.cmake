@@ -1,6 +1,16 @@
 # How kernel source is compiled for each device.
 include_guard(GLOBAL)
 
+# These also go into the program, which builds users' sources with them. The worker defines the
+# callbacks, so no sanitizer runtime is linked. Vectorised loops would make accesses too wide to be
+# instrumented.
+set(TIGHTLANE_INSTRUMENTATION
+    "-gline-tables-only -fno-vectorize -fno-slp-vectorize -fno-unroll-loops \
+-fno-sanitize=all -fsanitize=thread -fsanitize-coverage=inline-8bit-counters \
+-mllvm -tsan-instrument-func-entry-exit=0 -mllvm -tsan-instrument-atomics=0 \
+-mllvm -tsan-instrument-read-before-write"
+    CACHE INTERNAL "")
+
 # tightlane_device_sources(TARGET DEVICE SOURCE...): adds sources to a target and compiles them for
 # a device. CMake keeps one language for a file in each directory, so one directory can build a
 # .cu file for only one device.
@@ -28,13 +38,7 @@ function(tightlane_device_sources target device)
     endif()
     target_compile_definitions(${target} PRIVATE TIGHTLANE_CPU_WAVE_SIZE=${wave_size})
     target_link_libraries(${target} PRIVATE tightlane_abi)
-    # The worker defines the callbacks, so no sanitizer runtime is linked. Vectorised loops would
-    # make accesses too wide to be instrumented.
-    target_compile_options(${target} PRIVATE
-      -gline-tables-only -fno-exceptions -fno-vectorize -fno-slp-vectorize -fno-unroll-loops
-      -fno-sanitize=all -fsanitize=thread -fsanitize-coverage=inline-8bit-counters
-      "SHELL:-mllvm -tsan-instrument-func-entry-exit=0"
-      "SHELL:-mllvm -tsan-instrument-read-before-write")
+    target_compile_options(${target} PRIVATE "SHELL:${TIGHTLANE_INSTRUMENTATION}")
   endif()
 
   list(FILTER ARGN INCLUDE REGEX "\\.cu$")

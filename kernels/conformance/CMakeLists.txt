@@ -5,7 +5,7 @@ function(conformance_object target source)
   add_library(${target} OBJECT ${source})
   target_link_libraries(${target} PRIVATE tightlane_abi)
   target_include_directories(${target} PRIVATE . ${TIGHTLANE_KERNELS_DIR}/include)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -fno-exceptions)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 endfunction()

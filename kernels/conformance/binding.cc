@@ -1,125 +1,74 @@
 #include "binding.h"
 
-#include <cstdio>
-#include <cstring>
+#include "tightlane/kernel.h"
 
 namespace tightlane::kernels {
 namespace {
 
-struct TypeCode {
-  int code;
-  DType dtype;
-};
-
-constexpr TypeCode kTypeCodes[] = {
-    {kTightlaneBool, DType::kBool},
-    {kDLUInt, DType::kUint8},
-    {kDLInt, DType::kInt32},
-    {kDLInt, DType::kInt64},
-    {kDLBfloat, DType::kBFloat16},
-    {kDLFloat, DType::kFloat16},
-    {kDLFloat, DType::kFloat32},
-    {kDLFloat, DType::kFloat64},
-    {kTightlaneE4m3fn, DType::kE4m3fn},
-    {kTightlaneE4m3fnuz, DType::kE4m3fnuz},
-    {kTightlaneE5m2, DType::kE5m2},
-    {kTightlaneE5m2fnuz, DType::kE5m2fnuz},
-};
-
-std::optional<DType> dtype_of(DLDataType type) {
-  for (const auto& [code, dtype] : kTypeCodes) {
-    if (type.code == code && type.bits == 8 * dtype_bytes(dtype) && type.lanes == 1) return dtype;
+DType dtype_of(const char* name, DLDataType type) {
+  const std::string given = type_name(type);
+  for (int index = 0; index < kDTypeCount; ++index) {
+    if (dtype_name(static_cast<DType>(index)) == given) return static_cast<DType>(index);
   }
-  return std::nullopt;
+  throw Unsupported(std::string(name) + " is " + given + ", which no kernel takes");
 }
 
 }  // namespace
 
-Tensor Arguments::tensor(const char* name) {
-  const TightlaneArgument* argument = require(name, kTightlaneTensor);
-  if (argument == nullptr) return {};
-  const DLTensor& given = argument->tensor;
-  const std::optional<DType> dtype = dtype_of(given.dtype);
-  if (!dtype) {
-    refuse(Status::refused("%s has DLPack type code %d with %d bits, which no kernel takes", name,
-                           given.dtype.code, given.dtype.bits));
-    return {};
-  }
-  // The library refuses a rank above its limit.
-  Tensor tensor = {.data = given.data, .dtype = *dtype, .rank = given.ndim};
-  for (int axis = 0; axis < given.ndim && axis < Tensor::kMaxRank; ++axis) {
-    tensor.shape[axis] = given.shape[axis];
-    tensor.strides[axis] = given.strides[axis];
-  }
+Tensor Arguments::tensor(const char* name) const {
+  static_assert(Tensor::kMaxRank == View<>::kMaxRank);
+  const View<> given = call_.tensor(name);
+  Tensor tensor = {.data = given.data, .dtype = dtype_of(name, given.dtype), .rank = given.rank};
+  std::ranges::copy(given.shape, tensor.shape);
+  std::ranges::copy(given.strides, tensor.strides);
   return tensor;
 }
 
-std::optional<Tensor> Arguments::optional_tensor(const char* name) {
-  if (find(name) == nullptr) return std::nullopt;
-  return tensor(name);
+std::optional<Tensor> Arguments::optional_tensor(const char* name) const {
+  return has(name) ? std::optional(tensor(name)) : std::nullopt;
 }
 
-int64_t Arguments::integer(const char* name) {
-  const TightlaneArgument* argument = require(name, kTightlaneInteger);
-  return argument != nullptr ? argument->integer : 0;
+int64_t Arguments::integer(const char* name) const { return call_.integer(name); }
+
+bool Arguments::boolean(const char* name) const { return call_.boolean(name); }
+
+float Arguments::real(const char* name) const { return static_cast<float>(call_.real(name)); }
+
+std::optional<float> Arguments::optional_real(const char* name) const {
+  return has(name) ? std::optional(real(name)) : std::nullopt;
 }
 
-bool Arguments::boolean(const char* name) { return integer(name) != 0; }
-
-float Arguments::real(const char* name) {
-  const TightlaneArgument* argument = require(name, kTightlaneReal);
-  return argument != nullptr ? static_cast<float>(argument->real) : 0.0f;
-}
-
-std::optional<float> Arguments::optional_real(const char* name) {
-  if (find(name) == nullptr) return std::nullopt;
-  return real(name);
-}
-
-Fp8Format Arguments::fp8_format(const char* name) {
+Fp8Format Arguments::fp8_format(const char* name) const {
   return static_cast<Fp8Format>(
       text_index(name, {"none", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz"}));
 }
 
-const TightlaneArgument* Arguments::find(const char* name) const {
-  for (int32_t i = 0; i < call_.argument_count; ++i) {
-    if (std::strcmp(call_.arguments[i].name, name) == 0) return &call_.arguments[i];
+bool Arguments::has(const char* name) const { return call_.has(name); }
+
+Stream Arguments::stream() const { return call_.stream(); }
+
+int Arguments::text_index(const char* name, std::initializer_list<const char*> texts) const {
+  const std::string_view given = call_.text(name);
+  const auto* found = std::find(texts.begin(), texts.end(), given);
+  if (found != texts.end()) return static_cast<int>(found - texts.begin());
+  throw Unsupported(std::string(name) + " is \"" + std::string(given) + "\"" +
+                    detail::suggest(given, {texts.begin(), texts.end()}));
+}
+
+bool add_to_module(const char* name, const char* op, const char* declaration,
+                   Status (*run)(Arguments&), int64_t (*workspace_size)(Arguments&)) {
+  Kernel kernel{.name = name, .op = op, .declaration = declaration};
+  kernel.run = [run](const Call& call) {
+    Arguments arguments(call);
+    require(run(arguments));
+  };
+  if (workspace_size != nullptr) {
+    kernel.workspace_bytes = [workspace_size](const Call& call) {
+      Arguments arguments(call);
+      return workspace_size(arguments);
+    };
   }
-  return nullptr;
-}
-
-const TightlaneArgument* Arguments::require(const char* name, TightlaneKind kind) {
-  constexpr const char* kKinds[] = {"a tensor", "an integer", "a real number", "text"};
-  const TightlaneArgument* argument = find(name);
-  if (argument != nullptr && argument->kind == kind) return argument;
-  refuse(Status::refused("%s is %s; expected %s", name,
-                         argument == nullptr ? "missing" : "of another kind", kKinds[kind]));
-  return nullptr;
-}
-
-int Arguments::text_index(const char* name, std::initializer_list<const char*> texts) {
-  const TightlaneArgument* argument = require(name, kTightlaneText);
-  if (argument == nullptr) return 0;
-  char allowed[TIGHTLANE_MESSAGE_BYTES] = "";
-  int index = 0;
-  for (const char* text : texts) {
-    if (std::strcmp(text, argument->text) == 0) return index;
-    const size_t used = std::strlen(allowed);
-    std::snprintf(allowed + used, sizeof(allowed) - used, " %s", text);
-    ++index;
-  }
-  refuse(Status::refused("%s is \"%s\"; expected one of:%s", name, argument->text, allowed));
-  return 0;
-}
-
-void Arguments::refuse(const Status& status) {
-  if (status_.ok()) status_ = status;
-}
-
-int32_t report(const Status& status, const TightlaneCall& call) {
-  if (status.ok()) return kTightlaneOk;
-  std::snprintf(call.message, TIGHTLANE_MESSAGE_BYTES, "%s", status.message());
-  return status.code() == Status::Code::kRefused ? kTightlaneRefused : kTightlaneFailed;
+  return tightlane::declare(std::move(kernel));
 }
 
 }  // namespace tightlane::kernels

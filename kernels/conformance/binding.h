@@ -1,11 +1,10 @@
-// Puts functions of the kernel library behind Tightlane's C ABI.
+// Declares functions of the kernel library through tightlane/kernel.h, in the library's own types.
 #pragma once
 
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
 
-#include "tightlane/abi.h"
 #include "tightlane/kernels/fp8_format.h"
 #include "tightlane/kernels/status.h"
 #include "tightlane/kernels/tensor.h"
@@ -22,64 +21,61 @@
 #define TIGHTLANE_PROMISES(members) \
   "{" members R"(, "validates": true, "deterministic": true, "batch_invariant": true})"
 
+// Only binding.cc includes its header, which would slow each declaration's build.
+namespace tightlane {
+inline namespace v2 {
+class Call;
+}
+}  // namespace tightlane
+
 namespace tightlane::kernels {
 
-// The arguments of one call, by name. One that is missing or mistyped reads as an empty value, and
-// makes `invoke` refuse the call.
+// The arguments of one call, by name.
 class Arguments {
  public:
-  explicit Arguments(const TightlaneCall& call) : call_(call) {}
+  explicit Arguments(const Call& call) : call_(call) {}
 
-  Tensor tensor(const char* name);
-  std::optional<Tensor> optional_tensor(const char* name);
-  int64_t integer(const char* name);
-  bool boolean(const char* name);
-  float real(const char* name);
-  std::optional<float> optional_real(const char* name);
-  Fp8Format fp8_format(const char* name);
-  bool has(const char* name) const { return find(name) != nullptr; }
+  Tensor tensor(const char* name) const;
+  std::optional<Tensor> optional_tensor(const char* name) const;
+  int64_t integer(const char* name) const;
+  bool boolean(const char* name) const;
+  float real(const char* name) const;
+  std::optional<float> optional_real(const char* name) const;
+  Fp8Format fp8_format(const char* name) const;
+  bool has(const char* name) const;
+  Stream stream() const;
 
   // `texts` names the enumeration's values in order. If the argument is absent it is the first.
   template <class Enum>
-  Enum optional_enum(const char* name, std::initializer_list<const char*> texts) {
-    return static_cast<Enum>(find(name) != nullptr ? text_index(name, texts) : 0);
+  Enum optional_enum(const char* name, std::initializer_list<const char*> texts) const {
+    return static_cast<Enum>(has(name) ? text_index(name, texts) : 0);
   }
 
   template <class Args>
   Status invoke(Status (*op)(const Args&, Stream), const Args& args) const {
-    return status_.ok() ? op(args, call_.stream) : status_;
+    return op(args, stream());
   }
 
   template <class Args>
   Status invoke(Status (*host_op)(const Args&), const Args& args) const {
-    return status_.ok() ? host_op(args) : status_;
+    return host_op(args);
   }
 
  private:
-  const TightlaneArgument* find(const char* name) const;
-  const TightlaneArgument* require(const char* name, TightlaneKind kind);
-  int text_index(const char* name, std::initializer_list<const char*> texts);
-  void refuse(const Status& status);
+  int text_index(const char* name, std::initializer_list<const char*> texts) const;
 
-  const TightlaneCall& call_;
-  Status status_;
+  const Call& call_;
 };
 
-// Copies the message to the caller, and gives the TightlaneStatus.
-int32_t report(const Status& status, const TightlaneCall& call);
-
-// Defined in entry.cc. Always true.
-bool add_to_module(const TightlaneKernel& kernel);
+// Always true. `workspace_size` may be null.
+bool add_to_module(const char* name, const char* op, const char* declaration,
+                   Status (*run)(Arguments&), int64_t (*workspace_size)(Arguments&));
 
 // Initialise a constant with this to put a kernel in the module that its file is linked into.
 template <Status (*kRun)(Arguments&)>
 bool declare(const char* name, const char* op, const char* declaration,
-             int64_t (*workspace_size)(const TightlaneCall*) = nullptr) {
-  const auto run = [](const TightlaneCall* call) {
-    Arguments arguments(*call);
-    return report(kRun(arguments), *call);
-  };
-  return add_to_module({name, op, declaration, run, workspace_size});
+             int64_t (*workspace_size)(Arguments&) = nullptr) {
+  return add_to_module(name, op, declaration, kRun, workspace_size);
 }
 
 // For a kernel that has its op's name.
@@ -96,10 +92,8 @@ bool declare_with_workspace(const char* op, const char* declaration) {
     args.workspace = in.tensor("workspace");
     return in.invoke(kOp, args);
   };
-  return declare<kRun>(op, op, declaration, [](const TightlaneCall* call) {
-    Arguments arguments(*call);
-    return workspace_bytes(kBind(arguments));
-  });
+  return declare<kRun>(op, op, declaration,
+                       [](Arguments& in) { return workspace_bytes(kBind(in)); });
 }
 
 }  // namespace tightlane::kernels

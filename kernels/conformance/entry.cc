@@ -1,23 +1,8 @@
-// A module's one exported symbol, and the kernels that its declarations have added.
-#include <cstdlib>
-
-#include "binding.h"
+// Names a module's device. Its declarations are compiled once for all devices, so they cannot.
+#include "tightlane/kernel.h"
 
 namespace {
 
-constexpr int32_t kMaxKernels = 256;
-
-constinit TightlaneKernel declared[kMaxKernels] = {};
-constinit TightlaneModule this_module = {TIGHTLANE_ABI_VERSION, TIGHTLANE_DEVICE_NAME, declared, 0};
+const bool kNamed = (tightlane::Registry::of_this_module().set_device(TIGHTLANE_DEVICE_NAME), true);
 
 }  // namespace
-
-bool tightlane::kernels::add_to_module(const TightlaneKernel& kernel) {
-  if (this_module.kernel_count == kMaxKernels) std::abort();
-  declared[this_module.kernel_count++] = kernel;
-  return true;
-}
-
-__attribute__((visibility("default"))) const TightlaneModule* tightlane_module() {
-  return &this_module;
-}

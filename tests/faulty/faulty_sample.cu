@@ -28,21 +28,19 @@ __global__ void draw_by_row(const Params params) {
 }
 
 template <int kRowMultiplier, int kReachPercent>
-int32_t run(const TightlaneCall* call) {
-  Arguments in(*call);
+Status run(Arguments& in) {
   const Params params{in.tensor("probs"), in.tensor("out"), kRowMultiplier, kReachPercent / 100.0f};
-  return report(gpu::launch(draw_by_row, gpu::thread_per_item(params.probs.shape[0], 64),
-                            call->stream, params),
-                *call);
+  return gpu::launch(draw_by_row, gpu::thread_per_item(params.probs.shape[0], 64), in.stream(),
+                     params);
 }
 
 constexpr const char* kDeclaration =
     R"({"arguments": ["probs", "rng_state", "out"], "conventions": {"rng": "internal"}})";
 
 const bool kDeclared[] = {
-    add_to_module({"honest_sampler", "sample", kDeclaration, run<1, 100>, nullptr}),
-    add_to_module({"one_uniform_for_all", "sample", kDeclaration, run<0, 100>, nullptr}),
-    add_to_module({"short_uniforms", "sample", kDeclaration, run<1, 96>, nullptr}),
+    declare<run<1, 100>>("honest_sampler", "sample", kDeclaration),
+    declare<run<0, 100>>("one_uniform_for_all", "sample", kDeclaration),
+    declare<run<1, 96>>("short_uniforms", "sample", kDeclaration),
 };
 
 }  // namespace

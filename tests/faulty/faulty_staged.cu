@@ -36,12 +36,10 @@ __global__ void pass_through(const Params params) {
 }
 
 template <Fault kFault>
-int32_t run(const TightlaneCall* call) {
-  Arguments in(*call);
+Status run(Arguments& in) {
   const GroupedConvArgs args{in.tensor("x"), in.tensor("base"), in.tensor("delta"),
                              in.integer("block_size"), in.tensor("out")};
-  if (args.out.element_count() > kMostElements)
-    return report(Status::refused("it is too large"), *call);
+  if (args.out.element_count() > kMostElements) return Status::refused("it is too large");
   Params params{in.tensor("workspace").as<float>(), args.out, kFault};
 #ifdef TIGHTLANE_CPU_WAVE_SIZE
   static float of_all_calls[kMostElements];
@@ -49,14 +47,11 @@ int32_t run(const TightlaneCall* call) {
 #endif
   Status status = in.invoke(grouped_conv, args);
   if (status.ok() && kFault != Fault::kAssumesZero && kFault != Fault::kLeavesDirt)
-    status = gpu::launch(clear, {1, 1}, call->stream, params);
-  return report(status.ok() ? gpu::launch(pass_through, {1, 1}, call->stream, params) : status,
-                *call);
+    status = gpu::launch(clear, {1, 1}, in.stream(), params);
+  return status.ok() ? gpu::launch(pass_through, {1, 1}, in.stream(), params) : status;
 }
 
-int64_t workspace_bytes(const TightlaneCall* call) {
-  return 4 * Arguments(*call).tensor("out").element_count() + 4;
-}
+int64_t workspace_bytes(Arguments& in) { return 4 * in.tensor("out").element_count() + 4; }
 
 #define STAGED(members)                                                                                      \
   R"({"arguments": ["x", "base", "delta", "block_size", "out", "workspace"], "dtypes": ["float32"])" members \
@@ -64,7 +59,7 @@ int64_t workspace_bytes(const TightlaneCall* call) {
 
 template <Fault kFault>
 bool add(const char* name, const char* declaration = STAGED("")) {
-  return add_to_module({name, "grouped_conv", declaration, run<kFault>, workspace_bytes});
+  return declare<run<kFault>>(name, "grouped_conv", declaration, workspace_bytes);
 }
 
 const bool kDeclared[] = {

@@ -2,8 +2,9 @@
 #ifndef TIGHTLANE_ABI_H_
 #define TIGHTLANE_ABI_H_
 
-#include <dlpack/dlpack.h>
 #include <stdint.h>
+
+#include "dlpack/dlpack.h" /* An install has it beside this file. */
 
 #ifdef __cplusplus
 extern "C" {
