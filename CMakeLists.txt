@@ -1,8 +1,17 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tightlane VERSION 0.1.0 LANGUAGES CXX)
+project(Tightlane VERSION 0.1.0 LANGUAGES NONE)
 
-option(TIGHTLANE_CUDA "Build the cuda device" OFF)
+include(cmake/Prerequisites.cmake)
+enable_language(CXX)
+
+include(cmake/Nvcc.cmake)
+set(pip_finds_nvcc OFF)
+if(SKBUILD AND TIGHTLANE_NVCC)
+  set(pip_finds_nvcc ON)
+endif()
+option(TIGHTLANE_CUDA "Build the cuda device" ${pip_finds_nvcc})
 option(TIGHTLANE_HIP "Build the hip device" OFF)
+option(TIGHTLANE_TESTS "Define the tests, which need GoogleTest" ON)
 
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 19)
   message(FATAL_ERROR "Tightlane needs clang 19 or later for libFuzzer and the CPU executor. "
@@ -40,8 +49,11 @@ target_include_directories(tightlane_abi INTERFACE core/abi)
 
 enable_testing()
 include(cmake/Folder.cmake)
-foreach(folder core kernels kernels/conformance reference devices worker suites fuzz reports cli
-               python)
+foreach(folder core kernels kernels/conformance reference devices worker suites fuzz reports recipe
+               cli python)
   add_subdirectory(${folder})
 endforeach()
-add_subdirectory(tests EXCLUDE_FROM_ALL)
+include(cmake/Install.cmake)
+if(TIGHTLANE_TESTS)
+  add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()

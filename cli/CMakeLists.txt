@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tightlane ${sources})
-target_link_libraries(tightlane PRIVATE tightlane_fuzz tightlane_reports CLI11::CLI11)
+target_link_libraries(tightlane PRIVATE tightlane_fuzz tightlane_recipe tightlane_reports CLI11::CLI11)
 set_source_files_properties(options.cpp PROPERTIES
   COMPILE_DEFINITIONS TIGHTLANE_VERSION="${PROJECT_VERSION}"
   COMPILE_OPTIONS -O0)  # It runs once, and optimising CLI11 is the slowest step of the build.

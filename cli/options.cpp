@@ -40,9 +40,19 @@ CLI::Option* as_duration(CLI::Option* option) {
       ->type_name("DURATION");
 }
 
-void add_repeatable(CLI::App& command, const std::string& name, std::vector<std::string>& target,
+template <typename T>
+void add_repeatable(CLI::App& command, const std::string& name, std::vector<T>& target,
                     const std::string& type, const std::string& help) {
   command.add_option(name, target, help)->allow_extra_args(false)->type_name(type);
+}
+
+void add_building(CLI::App& command, Recipe& recipe) {
+  add_repeatable(command, "-I", recipe.include_directories, "DIR", "For C++: an include directory");
+  add_repeatable(command, "-D", recipe.defines, "NAME[=VALUE]", "A macro");
+  add_repeatable(command, "--flag", recipe.flags, "FLAG", "Any other flag for the compiler");
+  add_repeatable(command, "--with", recipe.files, "FILE", "Another source, object or library");
+  add_repeatable(command, "-L", recipe.library_directories, "DIR", "A library directory");
+  add_repeatable(command, "-l", recipe.libraries, "NAME", "A library");
 }
 
 void add_selection(CLI::App& command, Options& options) {
@@ -58,6 +68,7 @@ void add_selection(CLI::App& command, Options& options) {
   devices.emplace_back("auto");
   command.add_option("--device", options.device, "A GPU if there is one, else cpu")
       ->check(CLI::IsMember(devices));
+  add_building(command, options.recipe);
 }
 
 void add_judging(CLI::App& command, Options& options) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "recipe/recipe.h"
+
 namespace tightlane {
 
 inline const std::vector<std::string> kDevices{"cpu", "cpu64", "cuda", "hip"};
@@ -14,6 +16,7 @@ struct Options {
   std::string topic;  // Of `list` and `explain`.
   std::filesystem::path case_file;
   std::vector<std::filesystem::path> sources;
+  Recipe recipe;  // What the command adds to each source that is compiled.
 
   std::vector<std::string> engines;
   std::string deploy;

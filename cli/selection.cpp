@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/native_source.h"
 #include "core/error.h"
 #include "core/files.h"
 #include "core/nearest.h"
@@ -38,7 +39,16 @@ bool has_users_kernels(const Options& options) {
   return !options.sources.empty() || !options.engines.empty();
 }
 
-std::vector<Module> modules_for(const std::string& device, const Options& options) {
+void check_source(const std::filesystem::path& source) {
+  if (!exists(source)) throw Error("the source {} does not exist", source.string());
+  const auto loaded_as_they_are = {".so", ".py", ".pickle"};
+  if (!is_compiled(source) && std::ranges::count(loaded_as_they_are, source.extension()) == 0)
+    throw Error("cannot use {}: a SOURCE is a .py, .cu, .hip, .cc, .cpp, .c or .so file",
+                source.string());
+}
+
+std::vector<Module> modules_for(const std::string& device, const std::string& architecture,
+                                const Options& options) {
   if (!options.defects.empty()) {
     if (has_users_kernels(options))
       throw Error("--defect names copies of in-tree kernels, so it takes no SOURCE");
@@ -50,13 +60,8 @@ std::vector<Module> modules_for(const std::string& device, const Options& option
   if (!has_users_kernels(options)) return {{in_tree_module(device)}};
   std::vector<Module> modules;
   for (const std::filesystem::path& source : options.sources) {
-    if (!exists(source)) throw Error("the source {} does not exist", source.string());
-    if (source.extension() != ".so" && source.extension() != ".py" &&
-        source.extension() != ".pickle") {
-      throw Error("cannot use {}: this release loads kernels from .so modules only",
-                  source.string());
-    }
-    modules.push_back({.path = source, .is_users = true});
+    modules.push_back(is_compiled(source) ? compiled_module(source, options, device, architecture)
+                                          : Module{.path = source, .is_users = true});
   }
   for (const std::string& engine : options.engines)
     modules.push_back({.is_users = true, .engine = engine});
@@ -80,7 +85,13 @@ void state_deployment(std::vector<Kernel>& kernels, const Formula& deploy) {
 }
 
 std::unique_ptr<Worker> worker_for(const std::string& device, const Options& options) {
-  std::vector<Module> modules = modules_for(device, options);
+  std::string architecture;
+  if (std::ranges::any_of(options.sources, is_compiled)) {
+    auto empty = std::make_unique<Worker>(Target{device});
+    if (!empty->why_absent().empty()) return empty;  // Nothing is built for an absent device.
+    architecture = empty->architecture();
+  }
+  std::vector<Module> modules = modules_for(device, architecture, options);
   if (!options.defects.empty() || has_users_kernels(options))
     modules.push_back({.path = in_tree_module(device), .is_partner = true});
   return std::make_unique<Worker>(
@@ -98,16 +109,18 @@ std::vector<Module> defect_modules(const std::string& device) {
 }
 
 std::unique_ptr<Worker> start_worker(const Options& options) {
-  const bool is_named = options.device != "auto";
-  for (const std::string& device :
-       is_named ? std::vector{options.device} : std::vector<std::string>{"cuda", "hip", "cpu"}) {
+  std::ranges::for_each(options.sources, check_source);
+  const std::vector<std::string> devices =
+      options.device == "auto" ? devices_suited_to(options) : std::vector{options.device};
+  for (const std::string& device : devices) {
     std::string absence = why_not_built(device);
     if (absence.empty()) {
       std::unique_ptr<Worker> worker = worker_for(device, options);
       absence = worker->why_absent();
       if (absence.empty()) return worker;
     }
-    if (is_named || device == "cpu") throw Error("device {} is absent: {}", device, absence);
+    if (device == devices.back() || device == "cpu")
+      throw Error("device {} is absent: {}", device, absence);
   }
   return nullptr;
 }

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <cerrno>
 
+#include "cli/native_source.h"
 #include "core/case_file.h"
 
 namespace tightlane {
@@ -78,6 +79,7 @@ void store_finding(const Options& options, const Target& target, const Kernel& k
   if (!kernel.module.defect.empty())
     words.push_back("--defect " + shell_word(kernel.module.defect));
   words.push_back("--device " + (kernel.declaration.device == "cpu" ? "cpu" : target.device));
+  for (const std::string& word : build_arguments(options.recipe)) words.push_back(shell_word(word));
   if (!options.deploy.empty()) words.push_back("--deploy " + shell_word(options.deploy));
   if (options.timeout_seconds != Options().timeout_seconds) {
     words.push_back(fmt::format("--timeout {}s", options.timeout_seconds));

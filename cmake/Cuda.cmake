@@ -2,8 +2,7 @@
 include_guard(GLOBAL)
 
 if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
-  find_program(TIGHTLANE_NVCC nvcc HINTS ${CUDAToolkit_ROOT} ENV CUDA_PATH ENV CUDA_HOME
-               PATHS /usr/local/cuda PATH_SUFFIXES bin)
+  include(${CMAKE_CURRENT_LIST_DIR}/Nvcc.cmake)
   if(NOT TIGHTLANE_NVCC)
     message(FATAL_ERROR "The cuda device needs nvcc 12 or later. Install the CUDA toolkit and put "
                         "nvcc on PATH, or set CMAKE_CUDA_COMPILER.")

@@ -35,6 +35,8 @@ set(_CMAKE_HIP_DEVICE_RUNTIME_TARGET hip-lang::device)
 ]])
 
 cmake_path(SET hip_root NORMALIZE ${TIGHTLANE_HIP_INCLUDE}/..)
+# For users' sources, which are built for the card at hand and must not depend on this folder.
+set(TIGHTLANE_ROCM_FLAGS "--rocm-path=${hip_root} --rocm-device-lib-path=${TIGHTLANE_HIP_BITCODE}")
 if(NOT CMAKE_HIP_COMPILER)
   set(CMAKE_HIP_COMPILER ${TIGHTLANE_HIP_CLANG})
 endif()

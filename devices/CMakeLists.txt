@@ -17,3 +17,7 @@ foreach(gpu cuda hip)
       USES tightlane_${gpu}_runtime)
   endif()
 endforeach()
+
+add_library(tightlane_cpu SHARED cpu/stand_alone.cpp)
+target_link_libraries(tightlane_cpu PRIVATE tightlane_device_cpu tightlane_device_host)
+set_target_properties(tightlane_cpu PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${TIGHTLANE_HOME})

@@ -32,7 +32,8 @@ class Device {
   virtual ~Device() = default;
 
   virtual std::string name() const = 0;
-  virtual bool is_host() const { return false; }  // Whether its memory is the host's.
+  virtual std::string architecture() const { return {}; }  // Of a GPU: "sm_90" or "gfx942".
+  virtual bool is_host() const { return false; }           // Whether its memory is the host's.
 
   // All work goes to the selected stream. Streams 1 and 2 are unordered against the default one.
   virtual void select_stream(int /*index*/) {}

@@ -5,4 +5,6 @@ set -euo pipefail
 source "$(dirname "$(readlink -f "$0")")/setup.sh"
 
 build_targets all
+# Python kernels run in the user's own Python, where their packages are, if that has NumPy.
+python3 -c 'import numpy' 2>/dev/null || export TIGHTLANE_PYTHON=${TIGHTLANE_PYTHON:-$venv/bin/python}
 exec "$build/bin/tightlane" "$@"

@@ -34,9 +34,8 @@ need_packages() {
     fail "cannot install what the build needs. As root, run: apt-get install ${missing[*]}"
 }
 
-build_packages=(cmake ninja-build patch g++ clang-19 libclang-rt-19-dev libboost-context-dev
-  libcli11-dev libdlpack-dev libeigen3-dev libfmt-dev libgmock-dev libgtest-dev libpugixml-dev
-  librapidcheck-dev libxxhash-dev nlohmann-json3-dev)
+mapfile -t build_packages < <(awk '!/^#/ { print $1 }' "$root/scripts/packages.txt")
+build_packages+=(cmake ninja-build libgmock-dev libgtest-dev python3-dev)
 
 # need_python_packages FILE: installs a list of requirements into the build's own environment.
 need_python_packages() {
@@ -83,11 +82,13 @@ build_targets() {
   local chosen
   chosen=$(preset)
   need_packages "${build_packages[@]}"
+  need_python_packages "$root/scripts/requirements-build.txt"
   if [[ $chosen == cuda || $chosen == all ]]; then need_cuda; fi
   if [[ $chosen == hip || $chosen == all ]]; then need_hip; fi
   mkdir -p "$build"
   (
     flock 9 # Two builds in one folder spoil each other.
+    export VIRTUAL_ENV=$venv # CMake takes its Python from there.
     if [[ ! -e $build/build.ninja || ! -e $build/preset-$chosen ]]; then
       echo "tightlane: building for the first time (preset $chosen); this takes a few minutes" >&2
       quietly cmake -S "$root" --preset "$chosen" ||

@@ -11,10 +11,12 @@ struct Module {
   std::filesystem::path path;
   std::string defect;  // Set for a faulty copy.
   bool is_users = false;
-  bool is_partner = false;  // Loaded only to complete scenarios.
-  std::string engine;       // Set, in place of a path, for the adapters of a released engine.
+  bool is_partner = false;      // Loaded only to complete scenarios.
+  std::string engine;           // Set, in place of a path, for the adapters of a released engine.
+  std::filesystem::path built;  // The shared library, if `path` is source that was compiled.
 
-  bool is_python() const { return path.extension() != ".so"; }
+  const std::filesystem::path& loaded() const { return built.empty() ? path : built; }
+  bool is_python() const { return loaded().extension() != ".so"; }
   std::string label() const { return engine.empty() ? path.string() : "engine " + engine; }
 };
 

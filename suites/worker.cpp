@@ -28,10 +28,20 @@ std::vector<std::string> command_for(const Target& target) {
   }
   words.push_back(target.device);
   for (const Module& module : target.modules) {
-    words.push_back(module.engine.empty() ? absolute(module.path).string()
+    words.push_back(module.engine.empty() ? absolute(module.loaded()).string()
                                           : "engine:" + module.engine);
   }
   return words;
+}
+
+// The worker knows a compiled source only by its library in the cache.
+std::string naming_sources(std::string text, const Target& target) {
+  for (const Module& module : target.modules) {
+    const std::string built = module.built.string();
+    for (std::size_t at = 0; !built.empty() && (at = text.find(built)) != std::string::npos;)
+      text.replace(at, built.size(), module.label());
+  }
+  return text;
 }
 
 }  // namespace
@@ -42,7 +52,8 @@ void Worker::start() {
   control().last_words.assign({});
   child_ =
       std::make_unique<Child>(words.front(), std::vector(words.begin() + 1, words.end()), memory_);
-  if (const std::optional<Death> death = await(kStartPatience)) throw Error("{}", death->cause);
+  if (const std::optional<Death> death = await(kStartPatience))
+    throw Error("{}", naming_sources(death->cause, target_));
 }
 
 std::optional<Death> Worker::await(std::chrono::duration<double> patience) {
@@ -67,12 +78,18 @@ std::string Worker::device_name() {
   return std::string(control().device_name.view());
 }
 
-std::vector<Kernel> Worker::kernels() {
+std::string_view Worker::announcement() {
   start();
-  std::vector<Kernel> kernels;
   const auto* text = reinterpret_cast<const char*>(memory_.data() + wire::kAnnouncementOffset);
-  const auto announcement = nlohmann::json::parse(text, text + control().announced_bytes);
-  for (const auto& entry : announcement["kernels"]) {
+  return {text, text + control().announced_bytes};
+}
+
+std::string Worker::architecture() { return nlohmann::json::parse(announcement())["architecture"]; }
+
+std::vector<Kernel> Worker::kernels() {
+  std::vector<Kernel> kernels;
+  const auto announced = nlohmann::json::parse(announcement());
+  for (const auto& entry : announced["kernels"]) {
     Kernel& kernel = kernels.emplace_back(declare_kernel(
         entry["name"], static_cast<int>(kernels.size()), target_.modules.at(entry["module"]),
         entry["op"].get<std::string>(), entry["declaration"].get<std::string>()));
@@ -104,7 +121,9 @@ std::string Worker::why_absent() {
 
 std::string why_not_built(const std::string& device) {
   if (exists(worker_program(device))) return {};
-  return fmt::format("this build lacks it; TIGHTLANE_PRESET={} scripts/run.sh adds it", device);
+  return fmt::format(
+      "this build lacks it; TIGHTLANE_PRESET={} scripts/run.sh adds it, or see docs/install.md",
+      device);
 }
 
 }  // namespace tightlane

@@ -25,6 +25,7 @@ class Worker {
 
   // These throw if the device is absent or a module cannot be used.
   std::string device_name();
+  std::string architecture();  // Of a GPU, as its compiler names it; else empty.
   std::vector<Kernel> kernels();
 
   wire::Control& control() { return *reinterpret_cast<wire::Control*>(memory_.data()); }
@@ -37,6 +38,7 @@ class Worker {
   void stop() { child_.reset(); }
 
  private:
+  std::string_view announcement();  // JSON.
   std::optional<Death> await(std::chrono::duration<double> patience);
 
   Target target_;

@@ -5,8 +5,10 @@ include(GoogleTest)
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_executable(tightlane_tests ${sources})
 target_link_libraries(tightlane_tests PRIVATE
-  tightlane_fuzz tightlane_reports GTest::gmock GTest::gtest_main)
+  tightlane_fuzz tightlane_recipe tightlane_reports GTest::gmock GTest::gtest_main)
 target_compile_options(tightlane_tests PRIVATE -O0)
+set_source_files_properties(recipe/gpu_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS TIGHTLANE_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 # Beside the program, so that it finds the same workers.
 set_target_properties(tightlane_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 gtest_discover_tests(tightlane_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES

@@ -19,7 +19,8 @@ Place* on_device = nullptr;
 Place* on_host = nullptr;
 
 void announce(std::span<std::byte> shared, const std::vector<LoadedKernel>& kernels) {
-  nlohmann::json announcement{{"kernels", nlohmann::json::array()}};
+  nlohmann::json announcement{{"architecture", on_device->device->architecture()},
+                              {"kernels", nlohmann::json::array()}};
   for (const LoadedKernel& loaded : kernels) {
     announcement["kernels"].push_back({{"module", loaded.module},
                                        {"name", loaded.kernel->name},

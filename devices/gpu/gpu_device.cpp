@@ -46,6 +46,12 @@ class PinnedBuffer {
   std::size_t bytes_ = 0;
 };
 
+DeviceProperties properties() {
+  DeviceProperties properties{};
+  check(GPU(GetDeviceProperties)(&properties, 0));
+  return properties;
+}
+
 // The driver frees its handles as the worker exits, which is the only way that it ends.
 class GpuDevice : public Device {
  public:
@@ -61,11 +67,8 @@ class GpuDevice : public Device {
     check(GPU(EventCreate)(&stop_));
   }
 
-  std::string name() const override {
-    DeviceProperties properties{};
-    check(GPU(GetDeviceProperties)(&properties, 0));
-    return properties.name;
-  }
+  std::string name() const override { return properties().name; }
+  std::string architecture() const override { return architecture_of(properties()); }
   void select_stream(int index) override { stream_ = streams_.at(index); }
   void* stream() override { return stream_; }
 

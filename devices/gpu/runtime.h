@@ -11,6 +11,7 @@
 using DeviceProperties = hipDeviceProp_t;
 inline auto allocate_pinned(void** memory, size_t bytes) { return hipHostMalloc(memory, bytes, 0); }
 inline auto free_pinned(void* memory) { return hipHostFree(memory); }
+inline std::string architecture_of(const DeviceProperties& card) { return card.gcnArchName; }
 
 #else
 #include <cuda_runtime_api.h>
@@ -18,6 +19,9 @@ inline auto free_pinned(void* memory) { return hipHostFree(memory); }
 using DeviceProperties = cudaDeviceProp;
 inline auto allocate_pinned(void** memory, size_t bytes) { return cudaMallocHost(memory, bytes); }
 inline auto free_pinned(void* memory) { return cudaFreeHost(memory); }
+inline std::string architecture_of(const DeviceProperties& card) {
+  return fmt::format("sm_{}{}", card.major, card.minor);
+}
 #endif
 
 namespace tightlane {

@@ -6,9 +6,10 @@ file(GLOB sources CONFIGURE_DEPENDS
 add_library(${library} STATIC)
 tightlane_device_sources(${library} ${device} ${sources})
 target_compile_features(${library} PUBLIC cxx_std_20)
-target_include_directories(${library} PUBLIC
-  $<BUILD_INTERFACE:${TIGHTLANE_KERNELS_DIR}/include>
-  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(${library} PUBLIC ${TIGHTLANE_KERNELS_DIR}/include)
+set_target_properties(${library} PROPERTIES OUTPUT_NAME tightlane_kernels
+  ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tightlane/${device})
+install(TARGETS ${library} DESTINATION lib/tightlane/${device})
 
 if(device STREQUAL "cuda")
   target_link_libraries(${library} PRIVATE CUDA::cudart_static)

@@ -37,7 +37,7 @@ TEST_F(Usage, ASourceThatCannotBeUsedIsNamed) {
   write_file(scratch / "kernel.txt", "");
   expect_error("check missing.so", "missing.so does not exist");
   expect_error("check text.so", "cannot load");
-  expect_error("check kernel.txt", ".so modules only");
+  expect_error("check kernel.txt", "a SOURCE is a .py, .cu");
   expect_error("check --device cpu " + test_module("cpu64"), "was built for device cpu64, not cpu");
 }
 

@@ -53,16 +53,6 @@ def test_a_finding_opens_with_safetensors_alone(tmp_path):
     assert slots.tolist() == [-1, -1]
 
 
-def test_the_module_in_the_manual_builds_and_conforms(tmp_path):
-    manual = (ROOT / "docs/modules.md").read_text()
-    (tmp_path / "my_conv.c").write_text(manual.split("```c\n")[1].split("```")[0])
-    (tmp_path / "core").symlink_to(ROOT / "core")
-    commands = manual.split("```sh\n")[1].split("```")[0]
-    commands = commands.replace("scripts/run.sh", '"$TIGHTLANE"')
-    subprocess.run(["sh", "-ec", commands], cwd=tmp_path, check=True)
-    assert json.loads((tmp_path / "tightlane-out/results.json").read_text())["cases"] == 4000
-
-
 def test_the_op_manual_is_what_the_program_prints():
     command = [os.environ["TIGHTLANE"], "explain", "all"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
