@@ -30,8 +30,9 @@ class Signature:
         valid = [*known, *copies]
         if kernel.workspace_bytes is not None:
             valid.append("workspace")
+        self.state_name = "kernel_state" if "state" in known else "state"
         if kernel.setup is not None or kernel.plan is not None:
-            valid.append("state")
+            valid.append(self.state_name)
 
         self.function = function
         self.slots: list[Slot] = []
@@ -51,7 +52,7 @@ class Signature:
             self.slots.append(Slot(name, argument, argument != name, is_flag, has_default))
 
     def arguments(self) -> set[str]:
-        return {slot.argument for slot in self.slots} - {"state"}
+        return {slot.argument for slot in self.slots} - {self.state_name}
 
     def call(
         self, call: _native.Call, arrays: Literal["numpy", "torch", "shapes"], state: Any = None
@@ -59,7 +60,9 @@ class Signature:
         given = {}
         for slot in self.slots:
             value = (
-                state if slot.name == "state" else call.value(slot.argument, arrays, slot.on_host)
+                state
+                if slot.name == self.state_name
+                else call.value(slot.argument, arrays, slot.on_host)
             )
             if value is not None or not slot.has_default:
                 given[slot.name] = bool(value) if slot.is_flag and value is not None else value
