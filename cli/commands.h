@@ -8,6 +8,7 @@ namespace tightlane {
 int run_judging_command(const Options& options);  // check, fuzz and replay
 int run_bench(const Options& options);
 int run_explain(const Options& options);
+int run_new(const Options& options);
 int run_list(const Options& options);
 
 }  // namespace tightlane

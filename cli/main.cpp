@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
     if (const std::optional<int> status = parse_options(argc, argv, options)) return *status;
     if (options.command == "list") return run_list(options);
     if (options.command == "explain") return run_explain(options);
+    if (options.command == "new") return run_new(options);
     if (options.command == "bench") return run_bench(options);
     return run_judging_command(options);
   } catch (const std::exception& failure) {

@@ -129,6 +129,14 @@ std::optional<int> parse_options(int argc, char** argv, Options& options) {
       ->add_option("OP", options.topic, "An op, a scenario, or `all`")
       ->required();
 
+  CLI::App& starter = *app.add_subcommand("new", "Write a starting point for a kernel");
+  starter.add_option("OP", options.topic, "An op; `list ops` names them")->required();
+  starter.add_option("FILE", options.sources, "By default my_OP.py, my_OP_triton.py or my_OP.cu")
+      ->expected(1)
+      ->allow_extra_args(false);
+  starter.add_option("--for", options.language, "By default numpy, or cuda for a .cu FILE")
+      ->check(CLI::IsMember({"numpy", "triton", "cuda"}));
+
   CLI::App& list = *app.add_subcommand("list", "Name what there is, a line each");
   list.add_option("WHAT", options.topic)
       ->required()

@@ -13,7 +13,8 @@ inline const std::vector<std::string> kDevices{"cpu", "cpu64", "cuda", "hip"};
 
 struct Options {
   std::string command;
-  std::string topic;  // Of `list` and `explain`.
+  std::string topic;     // Of `list`, `explain` and `new`.
+  std::string language;  // Of `new`.
   std::filesystem::path case_file;
   std::vector<std::filesystem::path> sources;
   Recipe recipe;  // What the command adds to each source that is compiled.

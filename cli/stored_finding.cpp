@@ -3,43 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cerrno>
+#include <cstdlib>
 
 #include "cli/native_source.h"
+#include "cli/shell_words.h"
+#include "cli/standalone/script.h"
 #include "core/case_file.h"
+#include "core/files.h"
 
 namespace tightlane {
 namespace {
-
-bool is_plain(char letter, std::string_view punctuation) {
-  return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-         punctuation.find(letter) != std::string_view::npos;
-}
-
-// As one word of a POSIX shell.
-std::string shell_word(std::string_view word) {
-  if (!word.empty() &&
-      std::ranges::all_of(word, [](char letter) { return is_plain(letter, "_-+./:=,"); })) {
-    return std::string(word);
-  }
-  std::string text = "'";
-  for (const char letter : word)
-    text += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return text + "'";
-}
-
-// So that it is not taken for an option.
-std::string shell_path(const std::filesystem::path& path) {
-  return shell_word(path.string().starts_with('-') ? "./" + path.string() : path.string());
-}
-
-std::string as_glob(std::string_view name) {
-  std::string glob;
-  for (const char letter : name)
-    glob += is_plain(letter, "_-") ? std::string(1, letter) : std::string{'\\', letter};
-  return glob;
-}
 
 std::string file_stem(const Kernel& kernel, const Finding& finding) {
   std::string stem =
@@ -68,7 +42,20 @@ void store_finding(const Options& options, const Target& target, const Kernel& k
   save_case(shrunk.failing, path);
   finding.case_path = path.string();
 
+  const Script script = standalone_script(target, kernel, shrunk, finding);
+  if (!script.text.empty()) {
+    finding.script_path = std::filesystem::path(path).replace_extension(".py").string();
+    write_file(finding.script_path, script.text);
+  } else if (!script.why_not.empty()) {
+    finding.hints.push_back("There is no stand-alone script, because " + script.why_not + ".");
+  }
+
   std::vector<std::string> words{program_name(), "replay", shell_path(path)};
+  // Only the interpreter that wrote a pickle is sure to read it.
+  if (const char* python = std::getenv("TIGHTLANE_PYTHON");
+      python != nullptr && kernel.module.path.extension() == ".pickle") {
+    words.insert(words.begin(), "env TIGHTLANE_PYTHON=" + shell_word(python));
+  }
   if (kernel.module.is_users) {
     words.push_back(kernel.module.engine.empty() ? shell_path(kernel.module.path)
                                                  : "--engine " + shell_word(kernel.module.engine));

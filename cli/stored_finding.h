@@ -6,7 +6,8 @@
 
 namespace tightlane {
 
-// Saves the case under `--out`, and gives the finding its path and the command that replays it.
+// Saves the case and any stand-alone script under `--out`, and gives the finding their paths and
+// the command that replays it.
 void store_finding(const Options& options, const Target& target, const Kernel& kernel,
                    const Failure& shrunk, Finding& finding);
 

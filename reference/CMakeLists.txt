@@ -16,10 +16,11 @@ foreach(source ${scenario_sources})
   string(APPEND OP_DECLARATIONS "\nstd::vector<Scenario> ${name}_scenarios();")
   string(APPEND SCENARIO_CALLS "${name}_scenarios(), ")
 endforeach()
+file(GLOB live_sources CONFIGURE_DEPENDS live/*.cpp)
 configure_file(catalogue.cpp.in catalogue.cpp @ONLY)
 
 set(sources_without_eigen batch.cpp bound_call.cpp draw.cpp edits.cpp fills.cpp model.cpp op.cpp steering.cpp
-    scenario.cpp ${engine_sources}
+    scenario.cpp ${engine_sources} ${live_sources}
     ${CMAKE_CURRENT_BINARY_DIR}/catalogue.cpp)
 tightlane_folder(reference
   SOURCES ${sources_without_eigen} fates.cpp request.cpp ${math_sources} ${op_sources}

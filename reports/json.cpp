@@ -2,9 +2,11 @@
 
 #include <array>
 #include <cmath>
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "reports/outcomes.h"
+#include "reports/terminal.h"
 
 namespace tightlane {
 namespace {
@@ -74,7 +76,7 @@ Json step_json(const ShownStep& step) {
   return {{"action", step.action}, {"arguments", array_of(step.arguments, argument_json)}};
 }
 
-Json finding_json(const Finding& finding) {
+Json finding_json(const Results& results, const Finding& finding) {
   return {{"op", finding.op},
           {"kernel", finding.kernel},
           {"defect", finding.defect},
@@ -82,6 +84,8 @@ Json finding_json(const Finding& finding) {
           {"message", finding.message},
           {"case", finding.case_path},
           {"replay_command", finding.replay_command},
+          {"script", finding.script_path},
+          {"text", terminal_finding(finding, results)},
           {"details", finding.details},
           {"hints", finding.hints},
           {"original_size", finding.original_size},
@@ -119,18 +123,18 @@ Json kernel_json(const KernelOutcome& kernel) {
 }  // namespace
 
 std::string results_json(const Results& results) {
-  const Json document = {
-      {"format", kFormat},
-      {"command", results.command},
-      {"device", results.device},
-      {"device_name", results.device_name},
-      // A string, because JavaScript and jq round integers past 2^53.
-      {"seed", std::to_string(results.seed)},
-      {"cases", total_cases(results)},
-      {"seconds", real(results.seconds)},
-      {"findings", array_of(results.findings, finding_json)},
-      {"undeployed_findings", array_of(results.undeployed_findings, finding_json)},
-      {"kernels", array_of(kernel_outcomes(results), kernel_json)}};
+  const auto finding = std::bind_front(finding_json, std::cref(results));
+  const Json document = {{"format", kFormat},
+                         {"command", results.command},
+                         {"device", results.device},
+                         {"device_name", results.device_name},
+                         // A string, because JavaScript and jq round integers past 2^53.
+                         {"seed", std::to_string(results.seed)},
+                         {"cases", total_cases(results)},
+                         {"seconds", real(results.seconds)},
+                         {"findings", array_of(results.findings, finding)},
+                         {"undeployed_findings", array_of(results.undeployed_findings, finding)},
+                         {"kernels", array_of(kernel_outcomes(results), kernel_json)}};
   return document.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
 }
 

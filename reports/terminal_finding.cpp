@@ -80,6 +80,9 @@ std::string terminal_finding(const Finding& finding, const Results& results) {
   if (!finding.replay_command.empty()) {
     text += "\n" + line(1, "Replay:") + line(2, finding.replay_command);
   }
+  if (!finding.script_path.empty()) {
+    text += line(1, "Script that shows it without Tightlane:") + line(2, finding.script_path);
+  }
   return text;
 }
 

@@ -5,18 +5,11 @@
 #include <algorithm>
 
 namespace tightlane {
-namespace {
 
-constexpr double kFalseAlarmRate = 1e-9;
-constexpr double kRoundingSlack = 1e-4;  // That the draw rule allows a cumulative sum.
-
-// Between two Bernoulli laws.
 double divergence(double seen, double due) {
   const auto term = [](double p, double q) { return p > 0 ? p * std::log(p / q) : 0; };
   return term(seen, due) + term(1 - seen, 1 - due);
 }
-
-}  // namespace
 
 void Frequencies::add(const Span& span, std::span<const double> probabilities,
                       std::int64_t outcome) {

@@ -9,6 +9,12 @@
 
 namespace tightlane {
 
+inline constexpr double kFalseAlarmRate = 1e-9;
+inline constexpr double kRoundingSlack = 1e-4;  // That the draw rule allows a cumulative sum.
+
+// Between two Bernoulli laws.
+double divergence(double seen, double due);
+
 class Frequencies {
  public:
   // Draws from the same probabilities make one sample.

@@ -9,33 +9,14 @@
 namespace tightlane {
 namespace {
 
-std::string type_of(const Parameter& parameter) {
-  constexpr std::array kScalars{"", "integer", "real", "boolean"};
-  if (parameter.kind == Kind::kText)
-    return fmt::format("`{}`", fmt::join(parameter.options, "`, `"));
-  if (parameter.kind != Kind::kTensor) return kScalars.at(static_cast<int>(parameter.kind));
-  if (!parameter.type_source.empty()) return fmt::format("as `{}`", parameter.type_source);
-  std::vector<std::string_view> names;
-  if (parameter.types.has_act()) names.emplace_back("act");
-  for (std::size_t index = 0; index < kFormats.size(); ++index) {
-    if (parameter.types.names(static_cast<DType>(index))) names.push_back(kFormats.at(index).name);
-  }
-  return fmt::format("{}", fmt::join(names, ", "));
-}
-
 std::string row_of(const Parameter& parameter) {
   constexpr std::array kDirections{"in", "out", "inout"};
-  std::vector<std::string> extents;
-  if (parameter.has_any_shape) extents.emplace_back("...");
-  for (const Extent& extent : parameter.extents) extents.push_back(extent.text);
-  if (parameter.may_lack_last_axis) extents.back() += "?";
   std::string use = kDirections.at(static_cast<int>(parameter.direction));
   if (parameter.is_on_host) use += ", on the host";
   if (!parameter.overwritten.empty()) use += fmt::format(", may be `{}`", parameter.overwritten);
-  return fmt::format(
-      "| `{}`{} | {} | {} | {} |\n", parameter.name, parameter.is_optional ? "?" : "", use,
-      type_of(parameter),
-      parameter.kind == Kind::kTensor ? fmt::format("[{}]", fmt::join(extents, ", ")) : "");
+  return fmt::format("| `{}`{} | {} | {} | {} |\n", parameter.name,
+                     parameter.is_optional ? "?" : "", use, type_of(parameter),
+                     shape_of(parameter));
 }
 
 std::string trimmed(const std::string& text) {
@@ -74,6 +55,29 @@ std::string table_of_checks() {
 }
 
 }  // namespace
+
+std::string type_of(const Parameter& parameter) {
+  constexpr std::array kScalars{"", "integer", "real", "boolean"};
+  if (parameter.kind == Kind::kText)
+    return fmt::format("`{}`", fmt::join(parameter.options, "`, `"));
+  if (parameter.kind != Kind::kTensor) return kScalars.at(static_cast<int>(parameter.kind));
+  if (!parameter.type_source.empty()) return fmt::format("as `{}`", parameter.type_source);
+  std::vector<std::string_view> names;
+  if (parameter.types.has_act()) names.emplace_back("act");
+  for (std::size_t index = 0; index < kFormats.size(); ++index) {
+    if (parameter.types.names(static_cast<DType>(index))) names.push_back(kFormats.at(index).name);
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+std::string shape_of(const Parameter& parameter) {
+  if (parameter.kind != Kind::kTensor) return {};
+  std::vector<std::string> extents;
+  if (parameter.has_any_shape) extents.emplace_back("...");
+  for (const Extent& extent : parameter.extents) extents.push_back(extent.text);
+  if (parameter.may_lack_last_axis) extents.back() += "?";
+  return fmt::format("[{}]", fmt::join(extents, ", "));
+}
 
 std::string manual_of(const Op& op) {
   const Schema& schema = op.schema;

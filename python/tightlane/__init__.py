@@ -1,5 +1,23 @@
 """A conformance and fuzz harness for the GPU kernels that serve language models."""
 
+from tightlane._checking import check, fuzz, replay
 from tightlane._kernel import DeclarationError, Kernel, Unsupported, kernel
+from tightlane._live import capture, capturing, reference
+from tightlane._program import Error
+from tightlane._results import Finding, Results
 
-__all__ = ["DeclarationError", "Kernel", "Unsupported", "kernel"]
+__all__ = [
+    "DeclarationError",
+    "Error",
+    "Finding",
+    "Kernel",
+    "Results",
+    "Unsupported",
+    "capture",
+    "capturing",
+    "check",
+    "fuzz",
+    "kernel",
+    "reference",
+    "replay",
+]

@@ -9,6 +9,7 @@ from typing import Any
 from tightlane import _arrays, _jit, _native
 from tightlane._binding import Signature, returned_outputs
 from tightlane._kernel import Kernel, Unsupported
+from tightlane._script import script_field
 
 Step = Callable[[_native.Call], tuple[int, str]]
 
@@ -68,7 +69,7 @@ class Adapter:
         }
         if kernel.arrays == "numpy":
             fields["dtypes"] = ["float32", "float16"]
-        fields |= kernel.declaration
+        fields |= {**kernel.declaration, "script": script_field(kernel, self.returns)}
         if self.on_gpu and self.device == "cuda":
             fields["types"] = {"*": NVIDIA_TYPES, **fields.get("types", {})}
         return fields

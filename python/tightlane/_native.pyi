@@ -36,6 +36,25 @@ class Kernel:
         workspace_bytes: Callable[[Call], int] | None,
     ) -> None: ...
 
+class LiveCall:
+    def add_scalar(self, name: str, value: bool | int | float | str, /) -> None: ...
+    def add_tensor(
+        self,
+        name: str,
+        dtype: str,
+        shape: Sequence[int],
+        strides: Sequence[int],
+        address: int,
+        read: Callable[[list[list[int] | None], memoryview], None],
+        /,
+    ) -> None: ...
+
+def capture(
+    path: str, op: str, conventions: dict[str, str], call: LiveCall, aliased: dict[str, str], /
+) -> None: ...
+def solve(
+    op: str, conventions: dict[str, str], call: LiveCall, /
+) -> tuple[str, dict[str, bytes]]: ...
 def parameters(op: str) -> list[Parameter]: ...
 def suggestion(typed: str, valid: Sequence[str]) -> str: ...
 def serve(

@@ -36,6 +36,13 @@ function replay(command) {
   return [element('h3', {}, 'Replay'), element('pre', {class: 'command'}, command)];
 }
 
+function standAloneScript(path) {
+  return [
+    element('h3', {}, 'Script that shows it without Tightlane'),
+    element('pre', {class: 'command'}, path),
+  ];
+}
+
 function findingCard(finding, index) {
   return element(
       'article', {id: findingId(index)},
@@ -47,5 +54,6 @@ function findingCard(finding, index) {
       finding.hints.map(hint => element('p', {class: 'hint'}, hint)),
       finding.heat_map && heatMap(finding.heat_map),
       finding.steps.length > 0 && shrunkCase(finding),
-      finding.replay_command && replay(finding.replay_command));
+      finding.replay_command && replay(finding.replay_command),
+      finding.script && standAloneScript(finding.script));
 }

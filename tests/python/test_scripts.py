@@ -1,0 +1,146 @@
+"""A finding's script fails while the fault is there, and passes once it is gone."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import tightlane
+
+SOURCES = Path(__file__).parent / "sources"
+
+
+def run_script(script, **variables):
+    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    assert "import tightlane" not in script.read_text()
+    assert "from tightlane" not in script.read_text()
+    return subprocess.run(
+        [sys.executable, script], env=inherited | variables, capture_output=True, text=True, cwd="/"
+    )
+
+
+def assert_shows_fault(finding, complaint, **mending):
+    assert finding.script is not None, finding
+    faulty = run_script(finding.script)
+    last_line = faulty.stderr.strip().rpartition("\n")[2]
+    assert last_line.startswith("AssertionError: ") and complaint in last_line, faulty.stderr
+    mended = run_script(finding.script, **(mending or {"MENDED": "1"}))
+    assert mended.returncode == 0, mended.stderr
+
+
+@pytest.fixture(scope="module")
+def numpy_results(tmp_path_factory):
+    out = tmp_path_factory.mktemp("numpy")
+    return tightlane.check(SOURCES / "mendable_numpy.py", cases=300, timeout=1, jobs=1, out=out)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "complaint", "feature"),
+    [
+        ("wrong_value", "out[0, 0] is 1", "np.array("),
+        ("unwritten_row", "out[0, 0] is", "poison_new_memory("),
+        ("changes_input", "but must stay", "x[0, 0]"),
+        ("writes_past_end", "past the end of out", "byte_at("),
+        ("overruns_own_buffer", "a buffer that it allocated", "guard_new_memory("),
+        ("ignores_strides", "out[1, 0] is", "strides="),
+        ("wraps_offset", "out[1, 0] is", "placed_far("),
+        ("differs", "the same inputs gave", "step_1"),
+        ("trusts_workspace", "out[0, 0] is", "workspace[:] = 0x"),
+        ("raises", "valid input raises IndexError", "except Exception"),
+        ("returns_wrong_type", "float64", "receive("),
+        ("crashes", "Segmentation fault", "in_own_process("),
+        ("hangs", "the kernel hangs", "limit_time(1)"),
+        ("accepts_invalid", "accepts invalid input", "except ValueError"),
+        ("refuses_valid", "raises Unsupported", "class Unsupported"),
+        ("skewed", "of the draws", "from_case("),
+    ],
+)
+def test_each_symptom(numpy_results, kernel, complaint, feature):
+    findings = [each for each in numpy_results.findings if each.kernel == kernel]
+    assert findings, numpy_results
+    text = findings[0].script.read_text()
+    assert feature in text and "NEVER_NEEDED" not in text and "torch" not in text
+    assert_shows_fault(findings[0], complaint)
+
+
+def test_every_report_names_the_script(numpy_results):
+    script = numpy_results.findings[0].script
+    assert script.with_suffix(".safetensors") == numpy_results.findings[0].case
+    assert str(script) in str(numpy_results)
+    assert json.dumps(script.name)[1:-1] in numpy_results.report.read_text()
+
+
+def test_pytorch_kernels(tmp_path):
+    results = tightlane.check(SOURCES / "mendable_torch.py", cases=150, jobs=1, out=tmp_path)
+    found = {each.kernel: each for each in reversed(results.findings)}
+    assert "out = x  # In place." in found["not_in_place"].script.read_text()
+    for kernel in ("not_in_place", "unwritten_row"):
+        assert_shows_fault(found[kernel], "out[0, 0] is")
+
+
+def check_files(folder, **files):
+    for name, text in files.items():
+        (folder / f"{name}.py").write_text(textwrap.dedent(text))
+    return tightlane.check(folder / "adapter.py", cases=20, jobs=1, out=folder / "out").findings[0]
+
+
+def test_a_factory_and_the_modules_beside_it(tmp_path):
+    finding = check_files(
+        tmp_path,
+        library="""
+            import os
+            def error():
+                return "MENDED" not in os.environ
+            """,
+        shared="""
+            from tightlane import Unsupported
+            TABLE = {}
+            TABLE["one"] = 1
+            def placed(x):  # A script has a function of this name too.
+                if x.ndim != 2:
+                    raise Unsupported("not a matrix")
+                return x * TABLE["one"]
+            """,
+        adapter="""
+            from __future__ import annotations
+            import functools
+            import numpy
+            import tightlane as t
+            import library, shared
+
+            def scaled(x, by):
+                return x * by
+
+            def make(name, wide, times):
+                @t.kernel("silu_and_mul", name=name, plan=lambda x_host: x_host.shape[1] // 2)
+                def x(x: Missing, out, state):
+                    y = times(shared.placed(x)).astype(wide)
+                    gate, up = y[:, :state], y[:, state:]
+                    out[...] = gate / (1 + numpy.exp(-gate)) * up + library.error()
+                return x
+
+            KERNELS = [make("line\\nbreak", numpy.float64, functools.partial(scaled, by=1))]
+            print("a script has none of this")
+            """,
+    )
+    assert "none of this" not in finding.script.read_text()
+    assert_shows_fault(finding, "out[0, 0] is")
+
+
+def test_a_kernel_that_needs_tightlane_says_why_it_has_none(tmp_path):
+    finding = check_files(
+        tmp_path,
+        adapter="""
+            import tightlane
+            @tightlane.kernel("silu_and_mul")
+            def doubled(x, out):
+                tightlane.reference("silu_and_mul", x=x, out=out)
+                out += 1
+            """,
+    )
+    assert finding.script is None
+    assert "no stand-alone script, because it uses tightlane.reference" in str(finding)
