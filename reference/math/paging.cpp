@@ -77,6 +77,13 @@ Convention pad_page_convention() {
           "What an entry that names no page holds: anything below 0; or 0, whose page is dead."};
 }
 
+Convention short_requests_convention() {
+  return {"short_requests",
+          {"given", "never"},
+          "A request may have fewer positions than rows, as in graph padding and on a rank of "
+          "context parallelism; or the kernel relies on its cache holding every new token."};
+}
+
 std::string broken_paging(const BoundCall& bound) {
   const Tensor& entries = bound->tensor(entries_name(bound));
   std::vector<bool> is_live(entries.size());
@@ -84,6 +91,8 @@ std::string broken_paging(const BoundCall& bound) {
     const PageList list = page_list(bound, lane.request, lane.tokens);
     std::string broken = broken_length(bound, lane.request, list);
     if (!broken.empty()) return broken;
+    if (list.length < lane.tokens && bound.convention("short_requests") == "never")
+      return fmt::format("request {} has fewer positions than rows", lane.request);
     std::fill_n(is_live.begin() + list.first_entry + list.freed, list.used - list.freed, true);
   }
   const std::string_view pad_slot = bound.convention("pad_slot");

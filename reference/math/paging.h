@@ -6,6 +6,7 @@
 namespace tightlane {
 
 Convention pad_page_convention();
+Convention short_requests_convention();
 
 // An op's precondition: lengths fit their pages, and each entry is a page, or a dead sentinel.
 std::string broken_paging(const BoundCall& bound);

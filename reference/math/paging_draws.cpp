@@ -46,6 +46,7 @@ class PagingDraw {
       if (length > 0 && length < rows && (draw_.production() || !random_.one_in(4))) {
         length += rows - 1;
       }
+      if (draw_.convention("short_requests") == "never") length = std::max(length, rows);
       sequences_.push_back({rows, length});
     }
   }

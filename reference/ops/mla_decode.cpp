@@ -64,6 +64,7 @@ Schema schema() {
                       query_padding_convention(),
                       pad_tail_convention(),
                       pad_page_convention(),
+                      short_requests_convention(),
                       lse_base_convention(),
                       lse_by_request_convention(),
                       lse_empty_convention({"neg_inf", "pos_inf", "neg_5e4"})}};

@@ -58,6 +58,7 @@ Schema schema() {
       .conventions = {query_padding_convention(),
                       pad_tail_convention(),
                       pad_page_convention(),
+                      short_requests_convention(),
                       lse_base_convention(),
                       lse_by_head_convention({"lse"}),
                       {"window_pages",
