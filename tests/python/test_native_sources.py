@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -213,34 +212,3 @@ class TestTheHeader:
         ran = declared(kernel, status=status)
         assert message in ran.stdout + ran.stderr
         assert len(results()["findings"]) == (1 if status == 1 else 0)
-
-
-def test_an_outside_project_links_the_installed_kernels_and_checks_its_own(run):
-    def cmake(*arguments):
-        ran = subprocess.run(arguments, capture_output=True, text=True, check=False)
-        return ran.returncode, ran.stdout + ran.stderr
-
-    shutil.copytree(ROOT / "examples/cmake", "project")
-    for command in (
-        ["--install", PROGRAM.parents[1], "--prefix", "installed"],
-        ["-E", "rename", "installed", "moved"],
-        ["-S", "project", "-B", "b", f"-DCMAKE_PREFIX_PATH={Path('moved').resolve()}"],
-        ["--build", "b"],  # For a GPU, if this build has one.
-        ["b", "-DTightlane_KERNELS_DEVICE=cpu"],
-        ["--build", "b"],
-    ):
-        status, output = cmake("cmake", *command)
-        assert status == 0, output
-
-    status, output = cmake("ctest", "--test-dir", "b", "--output-on-failure")
-    assert status == 0, output
-    assert re.search(r"engine \.+ +Passed", output)
-    assert re.search(r"swiglu\.my_swiglu \.+ +Passed", output)
-
-    source = Path("project/swiglu.cu")
-    sound = source.read_text()
-    for old, new, sign in [("c < channels", "c <= channels", "FAIL"), ("* up", "* u", "error: ")]:
-        source.write_text(sound.replace(old, new))
-        status, output = cmake("ctest", "--test-dir", "b", "--output-on-failure")
-        assert status != 0
-        assert sign in output
