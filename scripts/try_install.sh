@@ -23,11 +23,11 @@ expect() {
 
 # try NAME REQUIREMENT
 try() (
-  local python_with_torch
-  python_with_torch=$(command -v python3)
-  expect 0 python3 -m venv "$1"
+  local outer_python
+  outer_python=$(command -v python3)
+  expect 0 python3 -m venv --without-pip "$1"
+  expect 0 python3 -m pip --python "$1/bin/python" install "$2"
   PATH=$trial/$1/bin:$PATH
-  expect 0 pip install "$2"
   expect 1 python -c 'import torch'
   expect 0 tightlane check --cases 100 --op 'kv_*' --op 'rms_*'
   expect 1 tightlane check --defect conv-mask-multiply
@@ -44,7 +44,8 @@ try() (
     exit
   fi
   expect 0 tightlane check examples/cuda/rms_norm.cu --cases 1000
-  "$python_with_torch" -c 'import torch; print(torch.__path__[0] + "/..")' \
+  tail -n 2 output
+  "$outer_python" -c 'import torch; print(torch.__path__[0] + "/..")' \
     >"$(python -c 'import site; print(site.getsitepackages()[0])')/torch.pth"
   expect 0 tightlane check examples/triton/*.py --device cuda --cases 200
   tail -n 2 output

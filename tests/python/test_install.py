@@ -78,7 +78,11 @@ def test_module_targets_and_libraries_become_tests(prefix):
     run("cmake", "-S", ".", "-B", "b", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", "b")
     output = run("ctest", "--test-dir", "b", "--output-on-failure", HIP_VISIBLE_DEVICES=-1)
-    for line in (r"built\.my_conv \.+ +Passed", r"linked\.my_conv \.+ +Passed", r"absent .+Skipped"):
+    for line in (
+        r"built\.my_conv \.+ +Passed",
+        r"linked\.my_conv \.+ +Passed",
+        r"absent .+Skipped",
+    ):
         assert re.search(line, output), output
 
 
