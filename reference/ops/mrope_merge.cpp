@@ -12,7 +12,7 @@ less its token count, so images make it negative. A length of 0 stands for an ab
 
     positions_out = positions, then other_positions, with no offset     (empty if La = 0)
     delta_out     = delta, then other_delta
-    cache_valid   = false
+    cache_valid   = false                                               (unspecified if Db = 0)
     decode_positions[a, j] = positions_out[a, seq_lens[j] - 1]     if the table has that token
                            = seq_lens[j] - 1 + d                   otherwise
 
@@ -20,7 +20,7 @@ Here d is the last entry of `delta_out`, or 0 if it has none. With La = 0 the ne
 not start at token 0, so it is dropped for the engine to rebuild.
 
 Everything belongs to one request. `delta_cache`, which an earlier decode stored, and the old
-`cache_valid` are dead.
+`cache_valid` are dead. Without a new delta a stored value is still right, so it need not be dropped.
 
 A table without three rows, an output of another length and a sequence length below 1 are rejected.)";
 
@@ -77,7 +77,11 @@ Codes joined(const Part& first, const Part& second) {
 void reference(Request& request) {
   const Codes deltas = joined(request["delta"], request["other_delta"]);
   request["delta_out"].expect_codes(deltas);
-  request["cache_valid"].expect_code(0);
+  if (request.size("Db") > 0) {
+    request["cache_valid"].expect_code(0);
+  } else {
+    request["cache_valid"].leave_unspecified();
+  }
   const Code delta = deltas.size() > 0 ? deltas[deltas.size() - 1] : 0;
   const Codes tokens = request["seq_lens"].codes() - 1;
   for (std::int64_t axis = 0; axis < kRotaryAxes; ++axis) {
