@@ -1,6 +1,7 @@
 #include "core/process.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sched.h>
 #include <spawn.h>
@@ -42,6 +43,37 @@ Descriptor create_memory(std::size_t bytes) {
   const Descriptor file(checked(memfd_create("tightlane", MFD_CLOEXEC), "create shared memory"));
   checked(ftruncate(file.number(), static_cast<off_t>(bytes)), "size shared memory");
   return above_inherited(file);
+}
+
+// Gives the far end.
+Descriptor connect(Descriptor& near_end, int type) {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()), "create a socket");
+  near_end = Descriptor(ends[0]);
+  return above_inherited(Descriptor(ends[1]));
+}
+
+// The child finds `files` from kSocket on.
+pid_t spawn(const std::filesystem::path& program, std::vector<std::string> arguments,
+            std::initializer_list<int> files) {
+  arguments.insert(arguments.begin(), program.string());
+  std::vector<char*> argv(arguments.size() + 1);
+  std::ranges::transform(arguments, argv.begin(), [](std::string& word) { return word.data(); });
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  int number = kSocket;
+  for (const int file : files) posix_spawn_file_actions_adddup2(&actions, file, number++);
+  pid_t id = -1;
+  const int failure = posix_spawnp(&id, argv[0], &actions, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (failure != 0) throw Error("cannot start {}: {}", program.string(), std::strerror(failure));
+  return id;
+}
+
+void end_process(pid_t id) {
+  kill(id, SIGKILL);
+  TEMP_FAILURE_RETRY(waitpid(id, nullptr, 0));
 }
 
 bool send_turn(int socket) {
@@ -105,30 +137,48 @@ SharedMemory SharedMemory::inherit() {
 
 SharedMemory::~SharedMemory() { munmap(data_, bytes_); }
 
+ForkServer::ForkServer(const std::filesystem::path& program, std::vector<std::string> arguments) {
+  checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt processes");
+  const Descriptor far_end = connect(socket_, SOCK_SEQPACKET);
+  id_ = spawn(program, std::move(arguments), {far_end.number()});
+}
+
+ForkServer::~ForkServer() { end_process(id_); }
+
+void ForkServer::request(const std::vector<std::string>& arguments, int socket, int memory) const {
+  std::string words = fmt::format("{}", fmt::join(arguments, std::string_view("\0", 1)));
+  iovec text{words.data(), words.size()};
+  const std::array files{socket, memory};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof files)> attachment{};
+  const msghdr message{.msg_iov = &text,
+                       .msg_iovlen = 1,
+                       .msg_control = attachment.data(),
+                       .msg_controllen = attachment.size()};
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  *header = {.cmsg_len = CMSG_LEN(sizeof files), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  std::memcpy(CMSG_DATA(header), files.data(), sizeof files);
+  // If the server has gone, so has the child's end of its socket.
+  TEMP_FAILURE_RETRY(sendmsg(socket_.number(), &message, MSG_NOSIGNAL));
+}
+
 Child::Child(const std::filesystem::path& program, std::vector<std::string> arguments,
              const SharedMemory& memory) {
-  std::array<int, 2> ends{};
-  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "create a socket");
-  socket_ = Descriptor(ends[0]);
-  const Descriptor far_end = above_inherited(Descriptor(ends[1]));
+  const Descriptor far_end = connect(socket_, SOCK_STREAM);
+  id_ = spawn(program, std::move(arguments), {far_end.number(), memory.descriptor()});
+}
 
-  arguments.insert(arguments.begin(), program.string());
-  std::vector<char*> argv(arguments.size() + 1);
-  std::ranges::transform(arguments, argv.begin(), [](std::string& word) { return word.data(); });
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, far_end.number(), kSocket);
-  posix_spawn_file_actions_adddup2(&actions, memory.descriptor(), kMemory);
-  const int failure = posix_spawnp(&id_, argv[0], &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (failure != 0) throw Error("cannot start {}: {}", program.string(), std::strerror(failure));
+Child::Child(const ForkServer& server, const std::vector<std::string>& arguments,
+             const SharedMemory& memory) {
+  server.request(arguments, connect(socket_, SOCK_STREAM).number(), memory.descriptor());
+  while (wait_until_readable(socket_.number(), 200) == 0) {
+    if (interrupt() != 0) throw Interrupted();
+  }
+  if (TEMP_FAILURE_RETRY(read(socket_.number(), &id_, sizeof id_)) != sizeof id_)
+    throw Error("its server has ended");
 }
 
 Child::~Child() {
-  if (id_ < 0) return;
-  kill(id_, SIGKILL);
-  TEMP_FAILURE_RETRY(waitpid(id_, nullptr, 0));
+  if (id_ >= 0) end_process(id_);
 }
 
 void Child::give_turn() { send_turn(socket_.number()); }

@@ -46,13 +46,33 @@ class SharedMemory {
   std::byte* data_;
 };
 
-// A program named without a folder is sought on PATH. The child has the first turn. It dies with
+// A program that forks children on request, which is quicker than starting each anew. They become
+// this process's own.
+class ForkServer {
+ public:
+  // A program named without a folder is sought on PATH.
+  ForkServer(const std::filesystem::path& program, std::vector<std::string> arguments);
+  ForkServer(const ForkServer&) = delete;
+  ForkServer& operator=(const ForkServer&) = delete;
+  ~ForkServer();
+
+  // From any thread. The child first writes its id to `socket`.
+  void request(const std::vector<std::string>& arguments, int socket, int memory) const;
+
+ private:
+  Descriptor socket_;
+  pid_t id_;
+};
+
+// The child has the first turn. It dies with
 // the thread that made it.
 class Child {
  public:
   enum class Reply : std::uint8_t { kDone, kDied, kTimedOut };
 
   Child(const std::filesystem::path& program, std::vector<std::string> arguments,
+        const SharedMemory& memory);
+  Child(const ForkServer& server, const std::vector<std::string>& arguments,
         const SharedMemory& memory);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;

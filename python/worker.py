@@ -1,4 +1,4 @@
-"""python worker.py DEVICE SOURCE...: how the program starts a worker for Python kernels."""
+"""The program runs this to get workers for Python kernels."""
 
 import sys
 from pathlib import Path
@@ -7,6 +7,9 @@ home = Path(__file__).parent
 # A build tree has the package here. A wheel's is installed.
 sys.path[0] = str(home / "python")
 
-from tightlane._worker import main  # noqa: E402
+try:
+    from tightlane._worker import main
+except ImportError as cause:
+    sys.exit(f"{sys.executable} cannot import this build of Tightlane: {cause}")
 
-main(home, sys.argv[1], sys.argv[2:])
+main(home)

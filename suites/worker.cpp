@@ -18,20 +18,26 @@ std::filesystem::path worker_program(const std::string& device) {
   return home_directory() / device / "worker";
 }
 
-// Python kernels need an interpreter, which then loads the worker as a library.
-std::vector<std::string> command_for(const Target& target) {
-  std::vector<std::string> words{worker_program(target.device).string()};
-  if (std::ranges::any_of(target.modules, &Module::is_python)) {
-    const char* chosen = std::getenv("TIGHTLANE_PYTHON");
-    words = {chosen != nullptr ? chosen : "python3", "-u",
-             (home_directory() / "worker.py").string()};
+struct NoInterpreter : Error {
+  using Error::Error;
+};
+
+std::string interpreter() {
+  const char* chosen = std::getenv("TIGHTLANE_PYTHON");
+  return chosen != nullptr ? chosen : "python3";
+}
+
+// An interpreter loads the worker as a library. All of a run's are forked from one.
+std::unique_ptr<Child> python_worker(const std::vector<std::string>& arguments,
+                                     const SharedMemory& memory) {
+  try {
+    static const ForkServer server(interpreter(),
+                                   {"-u", (home_directory() / "worker.py").string()});
+    return std::make_unique<Child>(server, arguments, memory);
+  } catch (const Error& cause) {
+    throw NoInterpreter("no worker starts under {} ({}); TIGHTLANE_PYTHON names another Python",
+                        interpreter(), cause.what());
   }
-  words.push_back(target.device);
-  for (const Module& module : target.modules) {
-    words.push_back(module.engine.empty() ? absolute(module.loaded()).string()
-                                          : "engine:" + module.engine);
-  }
-  return words;
 }
 
 // The worker knows a compiled source only by its library in the cache.
@@ -48,12 +54,16 @@ std::string naming_sources(std::string text, const Target& target) {
 
 void Worker::start() {
   if (child_) return;
-  const std::vector<std::string> words = command_for(target_);
+  std::vector<std::string> arguments{target_.device};
+  for (const Module& module : target_.modules) {
+    arguments.push_back(module.engine.empty() ? absolute(module.loaded()).string()
+                                              : "engine:" + module.engine);
+  }
   control().last_words.assign({});
-  child_ =
-      std::make_unique<Child>(words.front(), std::vector(words.begin() + 1, words.end()), memory_);
-  if (const std::optional<Death> death = await(kStartPatience))
-    throw Error("{}", naming_sources(death->cause, target_));
+  child_ = std::ranges::any_of(target_.modules, &Module::is_python)
+               ? python_worker(arguments, memory_)
+               : std::make_unique<Child>(worker_program(target_.device), arguments, memory_);
+  if (const std::optional<Death> death = await(kStartPatience)) throw Error("{}", naming_sources(death->cause, target_));
 }
 
 std::optional<Death> Worker::await(std::chrono::duration<double> patience) {

@@ -34,4 +34,7 @@ class _Finder:
 
 
 def after_import(name: str, action: Callable[[Any], None]) -> None:
-    sys.meta_path.insert(0, _Finder(name, action))
+    if name in sys.modules:
+        action(sys.modules[name])
+    else:
+        sys.meta_path.insert(0, _Finder(name, action))

@@ -1,5 +1,6 @@
 """The worker process for Python kernels."""
 
+import functools
 import importlib
 import os
 import sys
@@ -8,6 +9,7 @@ from typing import NoReturn
 
 from tightlane import _jit, _memory, _native
 from tightlane._adapter import Adapter, describe
+from tightlane._forking import serve_forks
 from tightlane._kernel import DeclarationError
 from tightlane._sources import ENGINE_PREFIX, kernels_of
 
@@ -48,12 +50,24 @@ def require_torch(kernel: str, on_gpu: bool) -> None:
         raise ImportError(f"kernel {kernel} needs a GPU, which this build of PyTorch cannot use")
 
 
-def main(home: Path, device: str, sources: list[str]) -> NoReturn:
+def work(home: Path, device: str, sources: list[str]) -> NoReturn:
     library = home / device / "worker.so"
-    del sys.argv[1:]  # A source that parses its arguments must not see ours.
+
+    @functools.cache
+    def take_over_frameworks() -> None:
+        """Once the device is open, and before any source is loaded."""
+        _memory.guard_allocations(library, on_gpu=device in ("cuda", "hip"))
+        _jit.install()
+
+    def load_source(source: str) -> list[_native.Kernel]:
+        take_over_frameworks()
+        return load(source, device)
+
+    # No clean-up: the frameworks would free memory of a worker that is gone.
+    os._exit(_native.serve(str(library), device, sources, load_source))
+
+
+def main(home: Path) -> NoReturn:
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS"):
         os.environ.setdefault(variable, "1")  # There is a worker a core.
-    _memory.guard_allocations(library, on_gpu=device in ("cuda", "hip"))
-    _jit.install()
-    # No clean-up: the frameworks would free memory of a worker that is gone.
-    os._exit(_native.serve(str(library), device, sources, lambda source: load(source, device)))
+    serve_forks(lambda arguments: work(home, arguments[0], arguments[1:]))
