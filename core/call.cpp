@@ -62,6 +62,7 @@ void hash_placement(Hash& hash, const Call& call) {
       hash.add(std::as_bytes(std::span(placement.gaps)))
           .add(std::as_bytes(std::span(placement.order)));
       hash.add(placement.offset).add(placement.far_stride).add(placement.overwrites);
+      if (placement.relocates) hash.add("relocates");
     }
   }
 }

@@ -24,6 +24,7 @@ void add_placement(Json& fields, const Placement& placement) {
   if (placement.offset != 0) fields["offset"] = placement.offset;
   if (!placement.order.empty()) fields["order"] = placement.order;
   if (placement.far_stride != 0) fields["far_stride"] = placement.far_stride;
+  if (placement.relocates) fields["relocates"] = true;
   if (!placement.overwrites.empty()) fields["overwrites"] = placement.overwrites;
 }
 
@@ -240,8 +241,9 @@ class CaseReader {
 
   // A tensor's type, shape and placement.
   Tensor read_shell(const std::string& name, const Json& fields) {
-    check_fields(fields, name, {"dtype", "shape"},
-                 {"data", "expected", "gaps", "offset", "order", "far_stride", "overwrites"});
+    check_fields(
+        fields, name, {"dtype", "shape"},
+        {"data", "expected", "gaps", "offset", "order", "far_stride", "overwrites", "relocates"});
     const auto dtype = dtype_named(fields["dtype"].get<std::string>());
     if (!dtype) throw Error("`{}` has the unknown dtype {}", name, fields["dtype"].dump());
     const Shape shape = extents_of(fields.at("shape"), "the shape of " + name);
@@ -251,7 +253,8 @@ class CaseReader {
         extents_of(fields.value("order", Json::array()), "the order of " + name),
         integer_up_to(fields.value("far_stride", Json(0U)), kMaxFarBytes,
                       "the far stride of " + name),
-        fields.value("overwrites", "")};
+        fields.value("overwrites", ""),
+        fields.value("relocates", false)};
     Shape axes(shape.size());
     std::iota(axes.begin(), axes.end(), 0);
     if (!placement.order.empty() && (!std::ranges::is_permutation(placement.order, axes) ||

@@ -26,6 +26,8 @@ struct Placement {
   // If not 0, the kernel sees this stride on the outermost axis, with no memory between its slabs.
   std::int64_t far_stride = 0;
   std::string overwrites;  // For an output: the input whose buffer, and placement, it has.
+  // The tensor is a pool and stays contiguous: its entries lie that far apart in a huge one.
+  bool relocates = false;
 
   bool operator==(const Placement&) const = default;
 };

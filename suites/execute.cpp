@@ -123,7 +123,7 @@ std::vector<Outcome> execute(Worker& worker, const Kernel& kernel, std::span<con
       result = {command.status, std::string(command.message.view())};
     }
     if (each.step->action == Action::kCapture) captured = result;
-    result.image = std::span(worker.data() + each.placed.image, each.placed.bytes);
+    result.image = program.image_after(*each.step, each.placed);
     each.outcome->steps.push_back(std::move(result));
   }
   return outcomes;

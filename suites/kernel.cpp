@@ -7,6 +7,7 @@
 #include "reference/batch.h"
 #include "reference/model.h"
 #include "suites/image.h"
+#include "suites/relocation.h"
 
 namespace tightlane {
 namespace {
@@ -25,7 +26,7 @@ std::string undeclared_form(const Declaration& declared, const BoundCall& bound)
     for (int axis = 0; axis < tensor->rank(); ++axis) {
       const bool is_strided = (!stored.gaps.empty() && stored.gaps[axis] != 0) ||
                               (!stored.order.empty() && stored.order[axis] != axis) ||
-                              (axis == 0 && stored.far_stride != 0);
+                              (axis == 0 && stored.far_stride != 0 && !stored.relocates);
       if (is_strided && !declared.takes_stride(argument.name, axis))
         return fmt::format("the kernel takes no stride on axis {} of {}", axis, argument.name);
     }
@@ -70,7 +71,7 @@ std::string undeclared_batch(const Declaration& declared, const BoundCall& bound
   return {};
 }
 
-std::string misplacement(const Schema& schema, const Call& call) {
+std::string misplacement(const Schema& schema, const Call& call, bool is_valid) {
   int far_tensors = 0;
   for (const Argument& argument : call.arguments) {
     const Tensor* tensor = argument.tensor();
@@ -85,6 +86,7 @@ std::string misplacement(const Schema& schema, const Call& call) {
         return fmt::format("{} cannot overwrite {}", argument.name, placement.overwrites);
       }
     }
+    if (placement.relocates && !is_valid) return "only a valid call can have a relocated pool";
     if (placement.far_stride == 0) continue;
     if (++far_tensors > 1 || tensor->rank() < 2 || schema.is_on_host(parameter)) {
       return "only one device tensor of a call, with rows, can be far";
@@ -116,7 +118,9 @@ Validity admit(const Kernel& kernel, const Call& call) {
   if (validity.standing == Standing::kOutside) return validity;
   const Declaration& declared = kernel.declaration;
   std::string reason = undeclared_arguments(kernel, call);
-  if (reason.empty()) reason = misplacement(kernel.schema(), call);
+  if (reason.empty())
+    reason = misplacement(kernel.schema(), call, validity.standing == Standing::kValid);
+  if (reason.empty()) reason = Relocation::obstacle(kernel.schema(), call);
   if (reason.empty()) reason = undeclared_form(declared, bound);
   if (reason.empty() && validity.standing == Standing::kValid)
     reason = undeclared_batch(declared, bound);

@@ -17,6 +17,8 @@ class Program {
   };
   // All steps are placed before any scratch memory is taken.
   Placed place(const Step& step);
+  // Once the batch has run. Indices that `place` renumbered are as the step has them again.
+  std::span<const std::byte> image_after(const Step& step, const Placed& placed);
   // Device memory that is neither uploaded nor downloaded.
   std::int64_t scratch(std::int64_t bytes);
 

@@ -92,7 +92,9 @@ std::string show_type(const Tensor& tensor) {
       fmt::format("{} [{}]", name_of(tensor.dtype()), fmt::join(tensor.shape(), ", "));
   const Placement& placement = tensor.placement();
   if (!placement.overwrites.empty()) return text + ", in place of " + placement.overwrites;
-  if (!placement.gaps.empty() || !placement.order.empty() || placement.far_stride != 0) {
+  if (placement.relocates) {
+    text += fmt::format(", its entries {} elements apart in a huge pool", placement.far_stride);
+  } else if (!placement.gaps.empty() || !placement.order.empty() || placement.far_stride != 0) {
     Shape strides = tensor.strides();
     if (placement.far_stride != 0) strides[tensor.axis_in_memory(0)] = placement.far_stride;
     text += fmt::format(", strides [{}]", fmt::join(strides, ", "));

@@ -167,7 +167,7 @@ class BatchRun {
     call_with_far_tensors(command, addresses);
   }
 
-  // They share one address range: the slabs of each lie in the others' gaps.
+  // They lie one after another in the device's sparse range.
   void call_with_far_tensors(wire::Command& command, std::span<std::byte*> addresses) {
     const std::span<wire::Argument> arguments = arguments_of(command);
     const std::vector<std::byte*> in_image(addresses.begin(), addresses.end());
@@ -176,7 +176,7 @@ class BatchRun {
     for (const wire::Argument& each : arguments) {
       slabs.push_back({taken + each.offset % wire::kAlignment, each.far_slabs, each.slab_bytes,
                        each.far_stride_bytes});
-      if (each.far_slabs > 0) taken += wire::aligned(each.slab_bytes) + wire::kAlignment;
+      if (each.far_slabs > 0) taken += wire::aligned(each.bytes) + 2 * wire::kAlignment;
     }
     const auto each_slab = [&](const auto& move) {
       for (std::size_t index = 0; index < slabs.size(); ++index) {

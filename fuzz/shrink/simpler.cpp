@@ -25,7 +25,7 @@ void simplify_tensor(Search& search, const std::string& name) {
   // A fault that any stride shows is not one of far offsets.
   edit([](Tensor& tensor) {
     Placement placement = tensor.placement();
-    if (std::exchange(placement.far_stride, 0) == 0) return;
+    if (placement.relocates || std::exchange(placement.far_stride, 0) == 0) return;
     placement.gaps.resize(tensor.rank());
     placement.gaps[tensor.axis_in_memory(0)] = 1;
     tensor.place(placement);

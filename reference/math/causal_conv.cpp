@@ -101,7 +101,7 @@ void ConvWindow::expect_output(const Part& out) const {
 void draw_conv_sizes(Draw& draw) {
   draw.size("D", 1, 1100);
   const Pin* pinned = draw.pin("H");
-  draw.set_size("H", pinned != nullptr ? pinned->number : draw.random().pick({1, 2, 3, 3}));
+  draw.constant("H", pinned != nullptr ? pinned->number : draw.random().pick({1, 2, 3, 3}));
 }
 
 void draw_conv_data(Draw& draw) {

@@ -135,8 +135,7 @@ class PagingDraw {
             ? pinned->number
             : random.pick<std::int64_t>({1, 1, 2, 3, 4, 8, 16, 16, 32, 64, random.between(1, 20),
                                          random.between(1, 130)});
-    draw.set_size("S", size);
-    return size;
+    return draw.constant("S", size);
   }
 
   std::int64_t sentinel() const { return pad_sentinel(draw_.convention("pad_slot")); }

@@ -68,7 +68,7 @@ void draw(Draw& draw) {
   draw_conv_sizes(draw);
   const std::int64_t requests = draw.requests(65);
   const std::int64_t steps = draw.size("T", 1, 17);
-  draw.set_size("Tmax", steps + (draw.chance("spare windows") ? draw.random().between(1, 3) : 0));
+  draw.constant("Tmax", steps + (draw.chance("spare windows") ? draw.random().between(1, 3) : 0));
   draw.set_size("S", draw.pool_size(requests));
   draw.set_size("R", draw.pool_size(requests));
   if (!draw.include("windows")) draw.set_included("rows", false);

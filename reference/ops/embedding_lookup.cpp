@@ -31,7 +31,7 @@ Schema schema() {
       .definition = kDefinition,
       .axes = {{"N", "token", AxisRole::kRequest},
                {"U", "table row", AxisRole::kPool},
-               {"M", "marker", AxisRole::kFeature, true},
+               {.name = "M", .noun = "marker", .may_be_empty = true, .follows_batch = true},
                {"D", "channel"}},
       .parameters = {in("input_ids", kI32 | kI64, {"N"}).as(Role::kIndex, {"U"}).on_host(),
                      in("weight", kAct, {"U", "D"}), scalar("vocab_size", Kind::kInteger),

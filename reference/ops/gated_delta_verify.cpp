@@ -124,7 +124,7 @@ void draw(Draw& draw) {
   const std::int64_t longest = draw.size("T", 1, 17);
   const std::int64_t requests = draw_delta_batch(draw, state_size, longest);
   draw.set_size("R", draw.pool_size(requests));
-  draw.set_size("L", longest + (draw.chance("long ring") ? draw.random().between(1, 3) : 0));
+  draw.constant("L", longest + (draw.chance("long ring") ? draw.random().between(1, 3) : 0));
   draw.pack(requests, longest);
   const bool has_ring = draw.include("ring_k", 3);
   for (const char* name : kRings) draw.set_included(name, has_ring);

@@ -132,12 +132,11 @@ void draw(Draw& draw) {
   const bool has_model_widths = draw.production() || draw.chance("model widths", 24);
   const Context context = draw_context(draw, 80, has_model_widths ? 32 : 24);
   const bool is_heavy = has_model_widths || context.is_long;
-  const std::int64_t width = has_model_widths ? 576 : draw.size("D", 1, 140);
+  const std::int64_t width = has_model_widths ? draw.constant("D", 576) : draw.size("D", 1, 140);
   const std::int64_t rotary = has_model_widths ? 64 : draw.random().below(width);
-  draw.set_size("D", width);
-  draw.set_size("Dv", width - rotary);
+  draw.constant("Dv", width - rotary);
   draw.size("H", 1, is_heavy ? 17 : 130);
-  const std::int64_t rows = draw.size("rows", 1, is_heavy ? 4 : 9);
+  const std::int64_t rows = draw.length("rows", 1, is_heavy ? 4 : 9, 9);
   const std::int64_t requests = draw_paged_requests(draw, is_heavy);
   const Selection landmarks = draw_paging(
       draw, "qo_indptr",

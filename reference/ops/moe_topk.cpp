@@ -242,7 +242,7 @@ void draw(Draw& draw) {
   const std::int64_t top_k =
       std::min<std::int64_t>(experts, draw.chance("many ranks", 8) ? 80 : 10);
   const Pin* pinned = draw.pin("K");
-  draw.set_size("K", pinned != nullptr ? pinned->number
+  draw.constant("K", pinned != nullptr ? pinned->number
                                        : random.pick({top_k, random.between(1, top_k),
                                                       random.between(1, top_k)}));
   draw_logits(draw);

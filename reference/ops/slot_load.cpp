@@ -92,9 +92,9 @@ void draw(Draw& draw) {
   if (has_windows) {
     const Pin* channels = draw.pin("D");
     // Apart from the state's budget, since the two sizes add.
-    draw.set_size("D", channels != nullptr ? channels->number
+    draw.constant("D", channels != nullptr ? channels->number
                                            : random.between(1, random.pick({2, 8, 8, 40})));
-    draw.set_size("H", channels != nullptr ? 3 : random.between(1, 3));
+    draw.constant("H", channels != nullptr ? 3 : random.between(1, 3));
   }
   draw.set_size("S", draw.pool_size(requests));
   if (draw.chance("shared rows")) {

@@ -247,9 +247,9 @@ void draw(Draw& draw) {
   if (!draw.production() && !context.is_long && (has_many_heads || !random.one_in(6))) {
     context.length = random.one_in(32) ? 0 : (context.length - 1) % 9 + 1;
   }
-  draw.set_size("K", context.length);
+  context.length = draw.constant("K", context.length);
   if (has_many_heads && !context.is_long) {
-    draw.set_size("H", random.pick({17, 17, 31, 32, 33, 64, 65, 128}));
+    draw.constant("H", random.pick({17, 17, 31, 32, 33, 64, 65, 128}));
   } else {
     draw.size("H", 1, draw.chance("a tile of heads", 8) ? 17 : 3);
   }

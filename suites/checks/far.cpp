@@ -17,22 +17,30 @@ std::string_view obstacle(const Kernel& kernel) {
 // The last position of one axis of one tensor lies just past 2^31 or 2^32 elements.
 void spread(Call& call, const Kernel& kernel, Random& random) {
   const Schema& schema = kernel.schema();
-  std::vector<std::pair<Tensor*, int>> axes;
+  std::vector<std::pair<Argument*, int>> axes;
   for (Argument& argument : call.arguments) {
     Tensor* tensor = argument.tensor();
     if (tensor == nullptr) continue;
     tensor->place({});
     if (schema.parameter(argument.name)->is_on_host || tensor->size() == 0) continue;
+    const Parameter& parameter = *schema.parameter(argument.name);
+    // Code for the host may well convert a whole pool, which no kernel for a GPU can afford to.
+    const bool can_relocate =
+        !kernel.runs_on_host() && (schema.position_of(parameter, AxisRole::kSlot) == 0 ||
+                                   schema.position_of(parameter, AxisRole::kPool) == 0);
     for (int axis = 0; axis + 1 < tensor->rank(); ++axis) {
-      if (tensor->shape()[axis] > 1 && tensor->shape()[axis] <= kMostSlabs &&
-          kernel.declaration.takes_stride(argument.name, axis))
-        axes.emplace_back(tensor, axis);
+      const bool can_spread =
+          kernel.declaration.takes_stride(argument.name, axis) || (axis == 0 && can_relocate);
+      if (can_spread && tensor->shape()[axis] > 1 && tensor->shape()[axis] <= kMostSlabs)
+        axes.emplace_back(&argument, axis);
     }
   }
   if (axes.empty()) return;
-  const auto [tensor, axis] = axes[random.below(std::ssize(axes))];
+  const auto [chosen, axis] = axes[random.below(std::ssize(axes))];
+  Tensor* tensor = chosen->tensor();
   const std::int64_t reach = std::int64_t{1} << random.pick({31, 32, 32});
-  Placement placement{.far_stride = (reach / (tensor->shape()[axis] - 1) / 256 + 4096) * 256};
+  Placement placement{.far_stride = (reach / (tensor->shape()[axis] - 1) / 256 + 4096) * 256,
+                      .relocates = !kernel.declaration.takes_stride(chosen->name, axis)};
   if (axis > 0) {
     placement.order = positions(0, tensor->rank());
     std::rotate(placement.order.begin(), placement.order.begin() + axis,

@@ -26,7 +26,7 @@ TEST(Declaration, EachMistakeIsNamed) {
   expect_error("fp8_quantize", with_arguments(R"("conventions": {"pad_slot": "sink"})"),
                "no convention `pad_slot`");
   expect_error("fp8_quantize", with_arguments(R"("conventions": {"scale_by": "times"})"),
-               "it takes divide, reciprocal");
+               "there are divide, reciprocal");
 }
 
 TEST(Declaration, ProductsAreRoundedUnlessItsPrecisionSaysOtherwise) {
