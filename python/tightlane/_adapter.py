@@ -20,8 +20,10 @@ NVIDIA_TYPES += ["int32", "int64", "bool", "uint8"]
 
 def describe(failure: BaseException) -> str:
     """The exception and the line that raised it, in one short line."""
-    text = " ".join(str(failure).split())
-    if len(text) > 300:  # A compiler quotes source first, and ends with the cause.
+    text = str(failure).strip().partition("\n")[0]
+    if text.endswith(":"):  # A compiler quotes source first, and ends with the cause.
+        text = " ".join(str(failure).split())
+    if len(text) > 300:
         text = f"{text[:100]} ... {text[-200:]}"
     frames = [
         frame
