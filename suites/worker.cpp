@@ -63,7 +63,8 @@ void Worker::start() {
   child_ = std::ranges::any_of(target_.modules, &Module::is_python)
                ? python_worker(arguments, memory_)
                : std::make_unique<Child>(worker_program(target_.device), arguments, memory_);
-  if (const std::optional<Death> death = await(kStartPatience)) throw Error("{}", naming_sources(death->cause, target_));
+  if (const std::optional<Death> death = await(kStartPatience))
+    throw Error("{}", naming_sources(death->cause, target_));
 }
 
 std::optional<Death> Worker::await(std::chrono::duration<double> patience) {
