@@ -23,8 +23,11 @@ class ConvWindow {
 
   // Judges this token's row of `out`, and moves past it.
   void step(std::int64_t token);
-  // The last H values of each channel, as [D, H].
-  const Codes& history() const { return history_; }
+  // The last H values of each channel, as [D, H]. A kernel may hold them in float32 for its sum,
+  // and then does not keep which NaN one was.
+  void expect_history_in(const Part& part) const {
+    part.expect_codes(history_, Fates::Match::kAnyNaN);
+  }
 
  private:
   void expect_output(const Part& out) const;

@@ -21,10 +21,13 @@ Row scaled(const Row& x, double scale, std::string_view scale_by, DType x_type) 
     return [&format = format_of(dtype)](double value) { return round_to(format, value); };
   };
   const auto to_f32 = rounded(DType::kFloat32);
-  if (scale_by == "divide") return (x / scale).unaryExpr(to_f32);
+  if (scale_by == "divide" || scale_by == "approximate") return (x / scale).unaryExpr(to_f32);
   if (scale_by == "reciprocal") return (x * to_f32(1 / scale)).unaryExpr(to_f32);
   return (x / rounded(x_type)(scale)).unaryExpr(to_f32).unaryExpr(rounded(x_type));
 }
+
+// Triton's `/` and CUDA's fast division may miss the quotient by two units in the last place.
+constexpr double kApproximateDivision = 0x1p-22;
 
 }  // namespace
 
@@ -56,8 +59,9 @@ Convention fp8_overflow_convention() {
 Convention scale_by_convention() {
   return {
       "scale_by",
-      {"divide", "reciprocal", "bf16_divide"},
-      "x / scale; x * (1 / scale); or with the scale and the quotient rounded to the type of x."};
+      {"divide", "reciprocal", "bf16_divide", "approximate"},
+      "x / scale; x * (1 / scale); with the scale and the quotient rounded to the type of x; or "
+      "within a relative 2^-22 of x / scale, as Triton's division is."};
 }
 
 void expect_put(Request& request, const Part& source, std::string_view scale, const Part& target) {
@@ -69,7 +73,17 @@ void expect_put(Request& request, const Part& source, std::string_view scale, co
   const auto convert = [format = target.dtype(), overflow = overflow_of(request)](double value) {
     return to_fp8(format, value, overflow);
   };
-  target.expect_codes(y.unaryExpr(convert), Fates::Match::kAnyNaN);
+  Codes codes = y.unaryExpr(convert);
+  const bool is_approximate = request.has(scale) && request.convention("scale_by") == "approximate";
+  if (const auto stored = is_approximate ? target.observed() : std::nullopt) {
+    for (Eigen::Index element = 0; element < y.size(); ++element) {
+      for (const double error : {-kApproximateDivision, kApproximateDivision}) {
+        const Code nearby = convert(y[element] * (1 + error));
+        if (decode(target.dtype(), nearby) == (*stored)[element]) codes[element] = nearby;
+      }
+    }
+  }
+  target.expect_codes(codes, Fates::Match::kAnyNaN);
 }
 
 std::string broken_put_types(const BoundCall& bound, std::string_view source,

@@ -9,7 +9,7 @@ channel c, let e be H values of history followed by the request's T values of `x
 `conv_state[s, c]`, oldest first, if `has_initial_state` is given and true, and else zeros.
 
     out[t, c]           = activation(bias[c] + sum over j < W of weight[c, j] * e[t + j])
-    conv_state[s, c, j] = e[T + j]        (a copy)
+    conv_state[s, c, j] = e[T + j]        (a copy; a NaN may become another)
 
 So the last tap meets the current token, and a request shorter than H keeps part of its history. An
 absent `bias` is 0, and silu(z) = z / (1 + exp(-z)).
@@ -43,7 +43,7 @@ void reference(Request& request) {
   if (request.tokens() == 0 || expect_conv_pad_rows(request)) return;
   ConvWindow window(request, !request.padded() && request.real_or("has_initial_state", 0) != 0);
   for (std::int64_t token = 0; token < request.tokens(); ++token) window.step(token);
-  if (!request.padded()) request["conv_state"].expect_codes(window.history());
+  if (!request.padded()) window.expect_history_in(request["conv_state"]);
 }
 
 // Every request but the first keeps one token, as decodes do beside a long prompt.

@@ -11,8 +11,8 @@ request i with slot s and each channel c, let e be `conv_state[s, c]`, oldest fi
 T values of `x[i]`.
 
     out[i, t, c]              = activation(bias[c] + sum over j < W of weight[c, j] * e[t + j])
-    windows[rows[i], t, c, j] = e[t + 1 + j]        (a copy)
-    conv_state[s, c, j]       = e[T + j]            (a copy)
+    windows[rows[i], t, c, j] = e[t + 1 + j]        (a copy; a NaN may become another)
+    conv_state[s, c, j]       = e[T + j]            (likewise)
 
 The state moves past all T tokens; `state_commit` later puts the accepted window back. An absent
 `bias` is 0, absent `rows` mean rows[i] = i, and silu(z) = z / (1 + exp(-z)).
@@ -59,9 +59,9 @@ void reference(Request& request) {
   ConvWindow window(request, live);
   for (std::int64_t step = 0; step < request.size("T"); ++step) {
     window.step(step);
-    if (live && request.has("windows")) request["windows"][step].expect_codes(window.history());
+    if (live && request.has("windows")) window.expect_history_in(request["windows"][step]);
   }
-  if (live) request["conv_state"].expect_codes(window.history());
+  if (live) window.expect_history_in(request["conv_state"]);
 }
 
 void draw(Draw& draw) {

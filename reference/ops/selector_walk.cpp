@@ -19,8 +19,8 @@ chooses the first maximum, and its `probs` is one-hot. Any other has `probs` = s
 `temperature`), and chooses the first index whose cumulative sum passes its uniform, give or take
 1e-4. `tokens` is the chosen candidate's id.
 
-For any scores the choice is in range. A row of only NaN, or only -inf, gives choice 0. In any other
-row with NaN, +inf or a score past 1e30, the choice and `probs` are unspecified.
+For any scores the choice is in range. A row of only NaN, or only -inf, follows `nan_row`. In any
+other row with NaN, +inf or a score past 1e30, the choice and `probs` are unspecified.
 
 Invalid: S or K below 1. Preconditions: distinct ids at each position, and for a request that is
 not greedy a temperature in [1e-6, 1e30] and uniforms in [0, 1).
@@ -36,7 +36,10 @@ Schema schema() {
                          in("greedy", kBoolean, {"B"}), in("uniforms", kF32, {"B", "S"}).optional(),
                          out("tokens", kI64, {"B", "S"}),
                          out("probs", kF32, {"B", "S", "K"}).optional()},
-          .conventions = {rng_convention()}};
+          .conventions = {rng_convention(),
+                          {"nan_row",
+                           {"first", "in_range"},
+                           "A row of only NaN, or only -inf, gives choice 0; or any choice."}}};
 }
 
 std::string rejection(const BoundCall& call) {
@@ -103,7 +106,7 @@ std::int64_t expect_step(Request& request, std::int64_t step, const Row& z) {
 
   const Row comparable = z.isNaN().select(-kInfinity, z);
   const std::int64_t best = std::ranges::max_element(comparable) - comparable.begin();
-  const bool specified = ordinary || void_row;
+  const bool specified = ordinary || (void_row && request.convention("nan_row") == "first");
   if (probs && specified && greedy) {
     probs->expect(one_hot(z.size(), best), Row::Zero(z.size()));
   } else if (probs) {
