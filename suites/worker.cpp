@@ -1,5 +1,7 @@
 #include "suites/worker.h"
 
+#include <fmt/format.h>
+
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -63,8 +65,15 @@ void Worker::start() {
   child_ = std::ranges::any_of(target_.modules, &Module::is_python)
                ? python_worker(arguments, memory_)
                : std::make_unique<Child>(worker_program(target_.device), arguments, memory_);
-  if (const std::optional<Death> death = await(kStartPatience))
-    throw Error("{}", naming_sources(death->cause, target_));
+  const std::optional<Death> death = await(kStartPatience);
+  if (!death) return;
+  std::vector<std::string> sources;
+  for (const Module& module : target_.modules) {
+    if (module.is_users) sources.push_back(module.label());
+  }
+  if (control().last_words.view().empty() && !sources.empty())
+    throw Error("{}, while loading {}", death->cause, fmt::join(sources, ", "));
+  throw Error("{}", naming_sources(death->cause, target_));
 }
 
 std::optional<Death> Worker::await(std::chrono::duration<double> patience) {

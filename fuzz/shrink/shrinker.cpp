@@ -32,9 +32,12 @@ Failure minimise(Search search) {
 }
 
 // Stored outputs and choices describe the case as it was.
-Case bare(const Kernel& kernel, std::vector<Step> steps) {
+Case bare(const Kernel& kernel, std::vector<Step> steps, std::string settings = {}) {
   for (Step& step : steps) step.expected = {};
-  return {.op = kernel.schema().name, .kernel = kernel.name, .steps = std::move(steps)};
+  return {.op = kernel.schema().name,
+          .kernel = kernel.name,
+          .steps = std::move(steps),
+          .settings = std::move(settings)};
 }
 
 }  // namespace
@@ -44,7 +47,7 @@ Failure shrink(Worker& worker, const Kernel& kernel, Failure failure) {
     worker.stop();
     return examine(worker, kernel, candidate).failure;
   };
-  failure.failing = bare(kernel, failure.failing.steps);
+  failure.failing = bare(kernel, failure.failing.steps, failure.failing.settings);
   if (!failure.recurs) return failure;
   Failure shrunk = minimise(Search(worker, kernel, failure, false));
   // A replay starts a new worker, so the case must fail in one. After a hang, it just did.

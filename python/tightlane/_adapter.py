@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tightlane import _arrays, _jit, _native
+from tightlane import _arrays, _jit, _memory, _native
 from tightlane._binding import Signature, returned_outputs
 from tightlane._kernel import Kernel, Unsupported
 from tightlane._script import script_field
@@ -83,6 +83,7 @@ class Adapter:
             try:
                 if self.on_gpu:
                     _arrays.use_stream(call.stream)
+                _memory.poison_torch_on_host(not self.on_gpu)
                 _jit.begin(call)
                 work(call)
             except refusals as refusal:

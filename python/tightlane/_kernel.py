@@ -102,6 +102,10 @@ def kernel(
             keyword, [*Declaration.__annotations__, *(kernel.__kwdefaults__ or ())], "a keyword"
         )
 
+    for keyword in ("sizes", "deploy"):
+        if not isinstance(declaration.get(keyword, ""), str):
+            raise DeclarationError(f'`{keyword}` needs a formula as text, such as "D % 8 == 0"')
+
     def declare(function: Function) -> Kernel:
         return Kernel(
             function,

@@ -1,5 +1,6 @@
 """Poisons and guards the memory that a kernel's wrapper allocates for itself."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,6 @@ def guard_allocations(library: Path, on_gpu: bool) -> None:
                 str(library), "tightlane_allocate", "tightlane_release"
             )
             torch.cuda.memory.change_current_allocator(allocator)
-        else:
-            # Its host allocator cannot be replaced, but in this mode `empty` gives NaN.
-            torch._C._set_deterministic_algorithms(True, warn_only=True)
 
     def guard_numpy(numpy: Any) -> None:
         numpy.seterr(all="ignore")  # Inputs overflow on purpose.
@@ -25,3 +23,9 @@ def guard_allocations(library: Path, on_gpu: bool) -> None:
 
     after_import("numpy", guard_numpy)
     after_import("torch", guard_torch)
+
+
+def poison_torch_on_host(is_on_host: bool) -> None:
+    """Its host allocator cannot be replaced, but in this mode `empty` gives NaN."""
+    if (torch := sys.modules.get("torch")) is not None:
+        torch._C._set_deterministic_algorithms(is_on_host, warn_only=True)

@@ -1,6 +1,6 @@
 // Puts the page together: the verdict in a sentence, the findings, then the overview.
 
-function headline({kernels, findings, device, cases}) {
+function headline({kernels, findings, undeployed_findings: outside, device, cases}) {
   const withVerdict = wanted => kernels.filter(({verdict}) => verdict === wanted);
   const failed = withVerdict('failed');
   const notRun = withVerdict('not_run');
@@ -17,7 +17,8 @@ function headline({kernels, findings, device, cases}) {
   if (notRun.length > 0) return `No findings, but ${some(notRun)} did not run.`;
   const subject =
       kernels.length === 1 ? `${kernels[0].kernel} passes` : `All ${kernels.length} kernels pass`;
-  return `${subject} on ${device}, over ${counted(cases, 'case')}.`;
+  const aside = outside.length > 0 ? ', at the deployed sizes' : '';
+  return `${subject} on ${device}${aside}, over ${counted(cases, 'case')}.`;
 }
 
 function findingIndex(findings) {
@@ -42,7 +43,17 @@ function masthead(results) {
       findings.length > 1 && findingIndex(findings));
 }
 
+function undeployed({findings, undeployed_findings: outside}) {
+  if (outside.length === 0) return [];
+  return [
+    element('h2', {}, 'Outside the deployed sizes'),
+    element('p', {class: 'muted'}, 'These findings do not fail the run.'),
+    ...outside.map((finding, index) => findingCard(finding, findings.length + index)),
+  ];
+}
+
 const results = JSON.parse(document.getElementById('results').textContent);
 document.title = `Tightlane: ${headline(results)}`;
 document.querySelector('main').append(
-    masthead(results), ...results.findings.map(findingCard), overview(results.kernels));
+    masthead(results), ...results.findings.map(findingCard), overview(results.kernels),
+    ...undeployed(results));
