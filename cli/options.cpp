@@ -6,6 +6,8 @@
 #include <charconv>
 #include <random>
 
+#include "core/files.h"
+
 namespace tightlane {
 namespace {
 
@@ -105,6 +107,10 @@ void add_search(CLI::App& command, Options& options) {
 std::optional<int> parse_options(int argc, char** argv, Options& options) {
   CLI::App app("Tightlane judges the GPU kernels that serve language models.", "tightlane");
   app.set_version_flag("--version", "tightlane " TIGHTLANE_VERSION);
+  app.add_flag_callback(
+      "--cmake-prefix",
+      [] { throw CLI::CallForVersion(home_directory().parent_path().parent_path().string(), 0); },
+      "Print the folder in which find_package(Tightlane) should look");
   app.footer("Exit status: 0 conforms, 1 findings, 2 bad usage, bad input or nothing judged.");
   app.require_subcommand(0, 1);
 

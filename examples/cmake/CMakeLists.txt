@@ -1,6 +1,6 @@
 # A project outside Tightlane that links its kernels, and checks one of its own.
 #
-#   cmake -S . -B build -DCMAKE_PREFIX_PATH="$(python -m tightlane --cmake-prefix)"
+#   cmake -S . -B build -DCMAKE_PREFIX_PATH="$(tightlane --cmake-prefix)"
 #   cmake --build build && ctest --test-dir build
 cmake_minimum_required(VERSION 3.25)
 project(MyEngine LANGUAGES CXX)

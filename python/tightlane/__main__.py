@@ -8,15 +8,11 @@ from pathlib import Path
 
 
 def main(command: str = sys.argv[0]) -> None:
-    programs = (Path(__file__).parent / "bin").resolve()
-    if sys.argv[1:] == ["--cmake-prefix"]:
-        print(programs.parent)
-        return
     os.environ["TIGHTLANE_PYTHON"] = sys.executable  # Python kernels run where their packages are.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # The program would inherit Python's choice.
     # Replay commands start with this name.
     name = "tightlane" if shutil.which("tightlane") == command else command
-    os.execv(programs / "tightlane", [name, *sys.argv[1:]])
+    os.execv(Path(__file__).parent / "bin" / "tightlane", [name, *sys.argv[1:]])
 
 
 if __name__ == "__main__":

@@ -82,9 +82,10 @@ class Registry {
     for (const std::string& name : kernel.arguments)
       field += (field.empty() ? "\"arguments\": [\"" : ", \"") + name + "\"";
     std::string& json = kernel.declaration;
-    const std::size_t brace = json.find('{');  // The program reports text that is no object.
+    // At the end, so that the program's report of a syntax error has the right column.
+    const std::size_t brace = json.rfind('}');
     const bool has_fields = json.find('"') != std::string::npos;
-    if (brace != std::string::npos) json.insert(brace + 1, field + (has_fields ? "], " : "]"));
+    if (brace != std::string::npos) json.insert(brace, (has_fields ? ", " : "") + field + "]");
   }
 
   static int64_t workspace_bytes(const TightlaneCall* raw) {
