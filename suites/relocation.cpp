@@ -80,6 +80,7 @@ std::string Relocation::obstacle(const Schema& schema, const Call& call) {
     if (std::ranges::count(parameter.targets, axis->name) > 0) {
       if (index < 0 || !relocation.renumbers(call.arguments[index]) ||
           !call.arguments[index].tensor()->is_dense() || parameter.direction != Direction::kIn ||
+          schema.is_on_host(parameter) ||
           entries * static_cast<double>(relocation.positions_in_an_entry(parameter, call)) >
               INT32_MAX)
         return parameter.name + " cannot index a relocated pool";
