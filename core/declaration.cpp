@@ -62,9 +62,12 @@ void read_precision(const Json& object, Declaration& declaration) {
   static const std::vector<Field<Precision>> kFields{
       {"accumulator", [](const Json& name, Precision& to) { to.accumulator = act_named(name); }},
       {"intermediate", [](const Json& name, Precision& to) { to.intermediate = act_named(name); }},
-      {"products", read_products}};
+      {"products", read_products},
+      {"dot_bits", [](const Json& bits, Precision& to) { bits.get_to(to.dot_bits); }}};
   Precision& precision = declaration.precision;
   read_fields(object, kFields, precision);
+  if (object.contains("dot_bits") && (precision.dot_bits < 8 || precision.dot_bits > 24))
+    throw Error("`dot_bits` is {}, not from 8 to 24", precision.dot_bits);
   if (precision.intermediate == DType::kFloat32 && !object.contains("products"))
     precision.products = Products::kExact;
 }

@@ -25,6 +25,7 @@ struct Precision {
   std::optional<DType> intermediate;  // By default, values between operations round to `act`.
   double slack = 1;  // Multiplies every rounding, for a result that passes through several calls.
   Products products = Products::kExact;
+  int dot_bits = 0;  // If not 0, the significant bits of a dot product's sum, in a declared op.
 };
 
 enum class Zeroed : std::uint8_t { kNever, kOnce, kEachCall };

@@ -101,6 +101,8 @@ inline constexpr int kMaxArguments = 64 * kMaxSteps;
 inline constexpr int kCoverageBytes = 1 << 14;
 
 struct Control {
+  bool runs_references;  // The worker is to open no device; see reference_protocol.h.
+
   // Written by the worker as it starts.
   Text<256> device_name;
   std::int64_t announced_bytes;  // Of JSON at kAnnouncementOffset: the modules' kernels.

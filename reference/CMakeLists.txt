@@ -3,6 +3,7 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 # An op is ops/NAME.cpp, which defines `Op NAME_op()`.
 file(GLOB op_sources CONFIGURE_DEPENDS ops/*.cpp)
 file(GLOB math_sources CONFIGURE_DEPENDS math/*.cpp)
+file(GLOB declared_sources CONFIGURE_DEPENDS declared/*.cpp)
 foreach(source ${op_sources})
   cmake_path(GET source STEM op)
   string(APPEND OP_DECLARATIONS "\nOp ${op}_op();")
@@ -24,7 +25,7 @@ set(sources_without_eigen batch.cpp bound_call.cpp draw.cpp edits.cpp fills.cpp 
     ${CMAKE_CURRENT_BINARY_DIR}/catalogue.cpp)
 tightlane_folder(reference
   SOURCES ${sources_without_eigen} fates.cpp request.cpp ${math_sources} ${op_sources}
-          ${scenario_sources}
+          ${scenario_sources} ${declared_sources}
   USES tightlane_core)
 target_link_libraries(tightlane_reference PRIVATE Eigen3::Eigen)
 target_compile_definitions(tightlane_reference PRIVATE EIGEN_NO_DEBUG)

@@ -38,6 +38,7 @@ class Draw {
  public:
   Draw(const Contract& contract, const Declaration& kernel, Choices& choices, const Aim& aim);
 
+  const Op& op() const { return *contract_.op; }
   bool production() const { return aim_.production != nullptr; }
   Random& random() { return random_; }
   std::string_view convention(std::string_view name) const { return contract_.convention(name); }

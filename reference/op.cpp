@@ -10,11 +10,12 @@
 namespace tightlane {
 
 const Op& op_named(std::string_view name) {
-  for (const Op& op : all_ops()) {
-    if (op.schema.name == name) return op;
-  }
-  throw Error("`{}` is not an op{}", name,
-              suggestion(name, all_ops(), [](const Op& op) { return op.schema.name; }));
+  std::vector<const Op*> ops = own_ops();
+  for (const Op& op : all_ops()) ops.push_back(&op);
+  const auto name_of_op = [](const Op* op) -> const std::string& { return op->schema.name; };
+  const auto found = std::ranges::find(ops, name, name_of_op);
+  if (found != ops.end()) return **found;
+  throw Error("`{}` is not an op{}", name, suggestion(name, ops, name_of_op));
 }
 
 Contract::Contract(const Op& of_op, const Conventions& chosen, Precision of_kernel)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@ namespace tightlane {
 
 class BoundCall;
 struct Contract;
+struct DeclaredOp;
 class Draw;
 class Request;
 
@@ -45,9 +47,11 @@ struct Op {
   bool handles_padding = false;
   void (*draw)(Draw&) = nullptr;
   std::vector<Production> production;
+  std::shared_ptr<const DeclaredOp> declared;  // Of a user's own op: what its hooks work from.
 };
 
-std::span<const Op> all_ops();
+std::span<const Op> all_ops();     // The catalogue.
+std::vector<const Op*> own_ops();  // Those that sources have declared so far.
 const Op& op_named(std::string_view name);
 
 // An op as one kernel reads it.

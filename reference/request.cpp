@@ -217,6 +217,15 @@ Part Request::whole(std::string_view name) {
   return part;
 }
 
+Part Request::elements(int argument, std::int64_t begin, std::int64_t count) {
+  Part part(*this, argument);
+  require(begin >= 0 && count >= 0 && begin + count <= part.count_);
+  part.axis_ = part.tensor_->rank();
+  part.begin_ = begin;
+  part.count_ = count;
+  return part;
+}
+
 std::int64_t Request::pool_position(const Axis& axis) {
   const Parameter& index = bound_.schema().index_into(axis);
   std::int64_t entry = lane_.request;

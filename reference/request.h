@@ -50,6 +50,7 @@ class Part {
   Codes codes() const;
   // For indices that only say where data lies: the same data elsewhere must give the same bits.
   Codes locate() const;
+  void touch() const { read(); }  // It counts as read.
   double real() const;
   std::int64_t integer() const;
 
@@ -98,6 +99,8 @@ class Request {
   Part operator[](std::string_view name);
   // The whole tensor, whose axes are then all indexed by hand.
   Part whole(std::string_view name);
+  // Consecutive elements of the argument at this position in the call.
+  Part elements(int argument, std::int64_t begin, std::int64_t count);
   // Of an optional argument with one element a request.
   double real_or(std::string_view name, double absent) {
     return has(name) ? (*this)[name].real() : absent;
@@ -115,6 +118,7 @@ class Request {
   bool has(std::string_view name) const { return call().has(name); }
   std::int64_t size(std::string_view axis) const { return bound_.size(axis); }
   std::string_view convention(std::string_view name) const { return bound_.convention(name); }
+  const Lane& lane() const { return lane_; }
   std::int64_t index() const { return lane_.request; }
   bool is_tail() const { return lane_.request == kNoRequest; }
   std::int64_t first_token() const { return lane_.first_token; }

@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
-#include "suites/check.h"
+#include "suites/checks/checks.h"
 #include "suites/heat_map.h"
 #include "suites/wording.h"
 
 namespace tightlane {
 namespace {
+
+constexpr int kHopperFp8Bits = 14;
 
 std::string describe_element(const Contract& contract, const Call& call, const Mismatch& mismatch) {
   const BoundCall bound(contract, call);
@@ -146,6 +148,15 @@ std::vector<std::string> hints_for(const Kernel& kernel, const Failure& failure)
     hints.push_back(fmt::format("This case conforms under the precision products = {}.",
                                 kProductsNames.at(static_cast<std::size_t>(products))));
     break;
+  }
+  Precision narrow_sums = contract.precision;
+  narrow_sums.dot_bits = kHopperFp8Bits;
+  const auto holds_fp8 = [](const Tensor& tensor) { return is_fp8(tensor.dtype()); };
+  if (contract.op->declared != nullptr && any_tensor(failure.failing, holds_fp8) &&
+      conforms_under(kernel, {*contract.op, contract.conventions, narrow_sums}, failure)) {
+    hints.push_back(fmt::format(
+        "This case conforms under the precision dot_bits = {}, that of Hopper's FP8 tensor cores.",
+        kHopperFp8Bits));
   }
   return hints;
 }

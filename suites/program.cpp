@@ -32,6 +32,8 @@ void spread_slabs(wire::Argument& sent, const Tensor& tensor, std::int64_t strid
   sent.bytes = sent.slab_bytes + (sent.far_slabs - 1) * sent.far_stride_bytes;
 }
 
+}  // namespace
+
 wire::Argument to_wire(const Call& call, const Argument& argument, std::int64_t offset) {
   wire::Argument sent{.kind = kTightlaneInteger, .offset = offset};
   sent.name.assign(argument.name);
@@ -52,8 +54,6 @@ wire::Argument to_wire(const Call& call, const Argument& argument, std::int64_t 
       argument.value);
   return sent;
 }
-
-}  // namespace
 
 Program::Program(Worker& worker, const Kernel& kernel)
     : worker_(worker), schema_(kernel.schema()), control_(worker.control()) {

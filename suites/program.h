@@ -5,6 +5,8 @@
 
 namespace tightlane {
 
+wire::Argument to_wire(const Call& call, const Argument& argument, std::int64_t offset);
+
 class Program {
  public:
   Program(Worker& worker, const Kernel& kernel);

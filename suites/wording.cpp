@@ -1,6 +1,7 @@
 #include "suites/wording.h"
 
 #include <fmt/format.h>
+#include "reference/declared/words.h"
 
 namespace tightlane {
 namespace {
@@ -133,8 +134,13 @@ std::string show_size(const Contract& contract, const Case& shown, int step) {
   for (const Axis& axis : schema.axes) {
     const bool said =
         axis.role == AxisRole::kCapacity || (is_valid && axis.role == AxisRole::kRequest);
-    if (!said && bound.size(axis.name) > 0)
+    if (said || bound.size(axis.name) == 0) continue;
+    // A declared width has only its name, which is a formula if it follows from others.
+    if (axis.noun != axis.name) {
       parts.push_back(plural(bound.size(axis.name), axis.noun));
+    } else if (is_name(axis.name)) {
+      parts.push_back(fmt::format("{} = {}", axis.name, bound.size(axis.name)));
+    }
   }
   if (parts.empty()) {
     std::int64_t elements = 0;

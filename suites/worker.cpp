@@ -8,6 +8,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "suites/own_ops.h"
 
 namespace tightlane {
 namespace {
@@ -109,6 +110,8 @@ std::string Worker::architecture() { return nlohmann::json::parse(announcement()
 std::vector<Kernel> Worker::kernels() {
   std::vector<Kernel> kernels;
   const auto announced = nlohmann::json::parse(announcement());
+  for (const auto& entry : announced["ops"])
+    adopt_op(entry["name"], entry["declaration"], target_, target_.modules.at(entry["module"]));
   for (const auto& entry : announced["kernels"]) {
     Kernel& kernel = kernels.emplace_back(declare_kernel(
         entry["name"], static_cast<int>(kernels.size()), target_.modules.at(entry["module"]),

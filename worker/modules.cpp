@@ -24,15 +24,15 @@ const TightlaneModule& open_module(const std::string& path, std::string_view dev
     throw Error("{} was built for device {}, not {}", path,
                 module->device != nullptr ? module->device : "(none)", device);
   }
-  if (module->kernel_count < 1) throw Error("{} declares no kernel", path);
+  if (module->kernel_count < 1 && module->op_count < 1) throw Error("{} declares no kernel", path);
   return *module;
 }
 
 }  // namespace
 
-std::vector<LoadedKernel> load_modules(std::span<const std::string> paths, std::string_view device,
-                                       const SourceLoader& load) {
-  std::vector<LoadedKernel> kernels;
+Loaded load_modules(std::span<const std::string> paths, std::string_view device,
+                    const SourceLoader& load) {
+  Loaded loaded;
   for (int index = 0; index < std::ssize(paths); ++index) {
     announced_counters = {};
     const TightlaneModule& module = load && !paths[index].ends_with(".so")
@@ -42,10 +42,15 @@ std::vector<LoadedKernel> load_modules(std::span<const std::string> paths, std::
       if (!kernel.name || !kernel.op || !kernel.declaration || !kernel.run) {
         throw Error("a kernel of {} lacks its name, op, declaration or function", paths[index]);
       }
-      kernels.push_back({&kernel, index, announced_counters});
+      loaded.kernels.push_back({&kernel, index, announced_counters});
+    }
+    for (const TightlaneOp& op : std::span(module.ops, module.op_count)) {
+      if (!op.name || !op.declaration || !op.reference)
+        throw Error("an op of {} lacks its name, declaration or reference", paths[index]);
+      loaded.ops.push_back({&op, index});
     }
   }
-  return kernels;
+  return loaded;
 }
 
 }  // namespace tightlane

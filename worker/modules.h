@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "tightlane/op_abi.h"
 #include "worker/serve.h"
 
 namespace tightlane {
@@ -16,8 +17,18 @@ struct LoadedKernel {
   std::array<void*, 3> states{};            // By `wire::State`.
 };
 
+struct LoadedOp {
+  const TightlaneOp* op;
+  int module;
+};
+
+struct Loaded {
+  std::vector<LoadedKernel> kernels;
+  std::vector<LoadedOp> ops;
+};
+
 // Modules stay loaded for the worker's life. Throws, naming the file, if one is not usable.
-std::vector<LoadedKernel> load_modules(std::span<const std::string> paths, std::string_view device,
-                                       const SourceLoader& load);
+Loaded load_modules(std::span<const std::string> paths, std::string_view device,
+                    const SourceLoader& load);
 
 }  // namespace tightlane

@@ -9,6 +9,7 @@
 #include "core/process.h"
 #include "devices/host_device.h"
 #include "worker/batch_run.h"
+#include "worker/references.h"
 
 namespace tightlane {
 namespace {
@@ -18,10 +19,15 @@ wire::Control* control = nullptr;
 Place* on_device = nullptr;
 Place* on_host = nullptr;
 
-void announce(std::span<std::byte> shared, const std::vector<LoadedKernel>& kernels) {
+void announce(std::span<std::byte> shared, const Loaded& all) {
   nlohmann::json announcement{{"architecture", on_device->device->architecture()},
-                              {"kernels", nlohmann::json::array()}};
-  for (const LoadedKernel& loaded : kernels) {
+                              {"kernels", nlohmann::json::array()},
+                              {"ops", nlohmann::json::array()}};
+  for (const auto& [op, module] : all.ops) {
+    announcement["ops"].push_back(
+        {{"module", module}, {"name", op->name}, {"declaration", op->declaration}});
+  }
+  for (const LoadedKernel& loaded : all.kernels) {
     announcement["kernels"].push_back({{"module", loaded.module},
                                        {"name", loaded.kernel->name},
                                        {"op", loaded.kernel->op},
@@ -41,12 +47,21 @@ void serve(std::span<std::byte> shared, const std::string& device_name,
   on_host = on_device->device->is_host() ? on_device
                                          : new Place(std::make_unique<HostDevice>(shared), kDLCPU);
   control->device_name.assign(on_device->device->name());
-  std::vector<LoadedKernel> kernels = load_modules(sources, device_name, load);
-  announce(shared, kernels);
+  Loaded loaded = load_modules(sources, device_name, load);
+  announce(shared, loaded);
   while (yield_to_parent()) {
-    run_batch(*control, &shared[wire::kDataOffset], kernels.at(control->kernel),
+    run_batch(*control, &shared[wire::kDataOffset], loaded.kernels.at(control->kernel),
               control->on_host ? *on_host : *on_device);
     std::fflush(nullptr);  // The program ends a worker without warning.
+  }
+}
+
+void serve_references(std::span<std::byte> shared, const std::string& device_name,
+                      std::span<const std::string> sources, const SourceLoader& load) {
+  const Loaded loaded = load_modules(sources, device_name, load);
+  while (yield_to_parent()) {
+    answer_question(*control, &shared[wire::kDataOffset], loaded.ops);
+    std::fflush(nullptr);
   }
 }
 
@@ -73,7 +88,8 @@ int tightlane_serve(const std::string& device, std::span<const std::string> sour
   try {
     static const SharedMemory memory = SharedMemory::inherit();
     control = reinterpret_cast<wire::Control*>(memory.data());
-    serve({memory.data(), wire::kSharedBytes}, device, sources, load);
+    const auto run = control->runs_references ? serve_references : serve;
+    run({memory.data(), wire::kSharedBytes}, device, sources, load);
     return 0;
   } catch (const std::exception& failure) {
     if (control != nullptr) end_worker(failure.what());
@@ -81,6 +97,8 @@ int tightlane_serve(const std::string& device, std::span<const std::string> sour
     return 2;
   }
 }
+
+bool tightlane_runs_references() { return control->runs_references; }
 
 void tightlane_keep_alive() { ++control->pulse; }
 

@@ -23,6 +23,9 @@ int tightlane_serve(const std::string& device, std::span<const std::string> sour
 
 // The rest is for use while it serves, from any thread.
 
+// Then it has no device, so it runs no kernel and cannot allocate.
+bool tightlane_runs_references();
+
 // The kernel is being compiled, and has not hung.
 void tightlane_keep_alive();
 

@@ -1,6 +1,6 @@
 // Passes that take things out of a case.
 #include "fuzz/shrink/search.h"
-#include "reference/edits.h"
+#include "reference/declared/declared_op.h"
 
 namespace tightlane {
 namespace {
@@ -42,7 +42,9 @@ void shorten(Search& search, const Axis& axis) {
                     [&](std::int64_t begin, std::int64_t end) {
                       return search.edit_steps([&](Step& step) {
                         const BoundCall bound = search.bind(step.call);
-                        step.call = select(bound, axis, without(bound.size(axis.name), begin, end));
+                        const Selection kept = without(bound.size(axis.name), begin, end);
+                        step.call =
+                            with_derived_sizes(bound, axis, kept, select(bound, axis, kept));
                       });
                     });
 }

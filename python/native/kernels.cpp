@@ -10,6 +10,7 @@
 
 #include "core/protocol.h"
 #include "python/native/bindings.h"
+#include "python/native/references.h"
 #include "python/native/worker_library.h"
 
 namespace tightlane {
@@ -105,8 +106,9 @@ class PythonModule {
                           each.setup.is_none() ? nullptr : step<&PythonKernel::setup>,
                           each.plan.is_none() ? nullptr : step<&PythonKernel::plan>, &each});
     }
-    module_ = {TIGHTLANE_ABI_VERSION, device.c_str(), entries_.data(),
-               static_cast<std::int32_t>(entries_.size())};
+    module_ = {TIGHTLANE_ABI_VERSION, device.c_str(),
+               entries_.data(),       static_cast<std::int32_t>(entries_.size()),
+               ops_.data(),           static_cast<std::int32_t>(ops_.size())};
   }
 
   const TightlaneModule* module() const { return &module_; }
@@ -114,6 +116,7 @@ class PythonModule {
  private:
   std::vector<PythonKernel> kernels_;
   std::vector<TightlaneKernel> entries_;
+  std::vector<TightlaneOp> ops_ = python_ops();
   TightlaneModule module_{};
 };
 

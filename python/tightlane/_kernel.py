@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict, Unpack, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, get_args
+
+if TYPE_CHECKING:
+    from tightlane._op import Op
 
 Function = Callable[..., Any]
 Device = Literal["cpu", "cuda", "any"]
@@ -58,6 +61,7 @@ class Kernel:
     plan: Function | None = None
     workspace_bytes: int | Callable[..., int] | None = None
     declaration: Declaration = field(default_factory=Declaration)
+    own_op: "Op | None" = None  # Held so that a pickled kernel brings its op along.
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.function(*arguments, **keywords)
@@ -73,7 +77,7 @@ def require_one_of(value: object, valid: Iterable[str], what: str) -> None:
 
 
 def kernel(
-    op: str,
+    op: "str | Op",
     *,
     name: str | None = None,
     device: Device | None = None,
@@ -89,8 +93,12 @@ def kernel(
 
     The function receives the arguments that it names. Outputs that it does not name, it returns.
     """
+    from tightlane._op import DECLARED
+
     if callable(op):
         raise DeclarationError('the decorator needs an op, as in @tightlane.kernel("rms_norm")')
+    own_op = DECLARED.get(op) if isinstance(op, str) else op
+    op_name = op if isinstance(op, str) else op.name
     device = device or ("cuda" if arrays == "torch" else "cpu")
     arrays = arrays or ("numpy" if device == "cpu" else "torch")
     require_one_of(device, get_args(Device), "a device")
@@ -109,7 +117,7 @@ def kernel(
     def declare(function: Function) -> Kernel:
         return Kernel(
             function,
-            op,
+            op_name,
             name or getattr(function, "__name__", type(function).__name__),
             device,
             arrays,
@@ -119,6 +127,7 @@ def kernel(
             plan,
             workspace_bytes,
             declaration,
+            own_op,
         )
 
     return declare

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from tightlane import _jit, _memory, _native
+from tightlane import _jit, _memory, _native, _op
 from tightlane._adapter import Adapter, describe
 from tightlane._forking import serve_forks
 from tightlane._kernel import DeclarationError
@@ -18,13 +18,16 @@ def load(source: str, device: str) -> list[_native.Kernel]:
     """Raises an exception whose text is all that the user is told."""
     is_engine = source.startswith(ENGINE_PREFIX)
     label = source.replace(":", " ") if is_engine else os.path.relpath(source)
+    known_ops = dict(_op.DECLARED)
     try:
         kernels = kernels_of(source)
     except BaseException as failure:
         is_our_own = is_engine and type(failure).__module__.startswith("tightlane.")
         cause = str(failure) if is_our_own else None
         raise ImportError(cause or f"cannot load {label}: {describe(failure)}") from None
-    if not kernels:
+    if _op.for_references_only:
+        return []
+    if not kernels and known_ops == _op.DECLARED:
         raise ImportError(f"{label} declares no kernel: none of its names is a @tightlane.kernel")
 
     adapted = []
@@ -60,7 +63,9 @@ def work(home: Path, device: str, sources: list[str]) -> NoReturn:
         _jit.install()
 
     def load_source(source: str) -> list[_native.Kernel]:
-        take_over_frameworks()
+        _op.for_references_only = _native.runs_references()
+        if not _op.for_references_only:
+            take_over_frameworks()
         return load(source, device)
 
     # No clean-up: the frameworks would free memory of a worker that is gone.

@@ -1,3 +1,4 @@
+#include "reference/declared/declared_op.h"
 #include "suites/checks/checks.h"
 
 namespace tightlane {
@@ -43,6 +44,8 @@ bool explains(const Evidence& evidence) {
     for (int argument = 0; argument < std::ssize(call.arguments); ++argument) {
       const Tensor* tensor = call.arguments[argument].tensor();
       if (tensor == nullptr || !tensor->has_contents()) continue;
+      // Neither poison nor the shrinker's zeros get into such a tensor.
+      if (has_declared_range(*valid.bound.contract().op, call.arguments[argument].name)) continue;
       for (const Span& dead : uncovered(valid.ownership.reads, argument, tensor->size())) {
         for (std::int64_t element = dead.begin; element < dead.end(); ++element) {
           if (tensor->code(element) != 0) return true;

@@ -84,6 +84,8 @@ typedef struct TightlaneModule {
   const char* device; /* "cpu", "cpu64", "cuda" or "hip". */
   const TightlaneKernel* kernels;
   int32_t kernel_count;
+  const struct TightlaneOp* ops; /* Those that it declares itself, if any; see op_abi.h. */
+  int32_t op_count;
 } TightlaneModule;
 
 /* The one symbol that a module exports. */

@@ -21,6 +21,7 @@
 #include <list>
 
 #include "tightlane/call.h"
+#include "tightlane/op_abi.h"
 
 namespace tightlane {
 inline namespace v2 {
@@ -66,6 +67,12 @@ class Registry {
                       kept.plan ? step<&Kernel::plan> : nullptr, &entry});
     module_.kernels = table_.data();
     module_.kernel_count = static_cast<int32_t>(table_.size());
+  }
+
+  void add(const TightlaneOp& op) {
+    ops_.push_back(op);
+    module_.ops = ops_.data();
+    module_.op_count = static_cast<int32_t>(ops_.size());
   }
 
   const TightlaneModule& module() const { return module_; }
@@ -121,7 +128,8 @@ class Registry {
 
   std::list<Entry> entries_;
   std::vector<TightlaneKernel> table_;
-  TightlaneModule module_ = {TIGHTLANE_ABI_VERSION, "cpu", nullptr, 0};
+  std::vector<TightlaneOp> ops_;
+  TightlaneModule module_ = {TIGHTLANE_ABI_VERSION, "cpu", nullptr, 0, nullptr, 0};
 };
 
 // Initialise a constant with this. It is static, since each file may have another compiler.

@@ -25,6 +25,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import tightlane
+from tightlane import _op
 from tightlane.engines._placeholders import Placeholder, stand_in
 
 _ANY_VERSION = "TIGHTLANE_ANY_ENGINE_VERSION"
@@ -100,7 +101,7 @@ class Engine:
         stand_in(package, unused)
 
     def kernel(
-        self, op: str, **declaration: Any
+        self, op: str | tightlane.Op, **declaration: Any
     ) -> Callable[[Callable[..., Any]], tightlane.Kernel]:
         """`tightlane.kernel`, for a kernel named PACKAGE.FUNCTION that this release may lack."""
 
@@ -111,7 +112,7 @@ class Engine:
             # What turns out to be missing only during a call is no fault of the kernel.
             keywords["refuses"] = (*keywords.get("refuses", ()), ImportError)
             steps = (function, keywords.get("setup"), keywords.get("plan"))
-            for step in filter(None, steps):
+            for step in filter(None, () if _op.for_references_only else steps):
                 if not keywords.get("unavailable") and (why := self._why_unavailable(step)):
                     keywords["unavailable"] = why
             return tightlane.kernel(op, **keywords)(function)
