@@ -9,7 +9,7 @@ build_targets all tightlane_tests
 need_python_packages "$root/scripts/requirements.txt"
 cd "$root"
 
-git ls-files -z '*.h' '*.cc' '*.cpp' '*.cu' | xargs -0 clang-format-19 --dry-run --Werror
+git ls-files -z '*.h' '*.cc' '*.cpp' '*.cu' '*.cuh' | xargs -0 clang-format-19 --dry-run --Werror
 "$venv/bin/ruff" format --check
 "$venv/bin/ruff" check
 "$venv/bin/mypy"

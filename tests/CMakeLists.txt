@@ -25,5 +25,7 @@ endforeach()
 
 add_test(NAME python WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   COMMAND ${PROJECT_BINARY_DIR}/venv/bin/python -m pytest -p no:cacheprovider tests/python)
-set_tests_properties(python PROPERTIES
-  ENVIRONMENT "TIGHTLANE=${PROJECT_BINARY_DIR}/bin/tightlane;PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts")
+set_property(TEST python PROPERTY ENVIRONMENT
+  TIGHTLANE=${PROJECT_BINARY_DIR}/bin/tightlane
+  TIGHTLANE_PYTHON=${PROJECT_BINARY_DIR}/venv/bin/python
+  PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts:${TIGHTLANE_HOME}/python)
