@@ -16,6 +16,7 @@ Source = Kernel | File | Sequence[Kernel | File]
 class ReplayOptions(TypedDict, total=False):
     """As on the command line. A duration is a number of seconds, or text such as "2m"."""
 
+    kernel: str | Sequence[str]
     device: str
     timeout: float | str
     deploy: str

@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import os
 
 import numpy as np
 import pytest
@@ -145,3 +146,28 @@ def test_a_wrapped_function_with_other_names(tmp_path):
     wrap = tightlane.capturing(tmp_path, "silu_and_mul", arguments=lambda rows: {"x": rows})
     assert wrap(lambda rows: len(rows))(normal(3, 8)) == 3
     assert stored(next(tmp_path.iterdir()))[0]["out"]["shape"] == [3, 4]
+
+
+@pytest.mark.skipif(os.environ.get("TIGHTLANE_TEST_DEVICE") != "cuda", reason="needs a GPU")
+def test_on_a_gpu_and_inside_a_graph(tmp_path):
+    torch = pytest.importorskip("torch")
+    cache = torch.zeros(1 << 16, 16, 8, 128, device="cuda").to(torch.float8_e4m3fn)
+    cache[50000, 3] = 2.0
+    k = torch.ones(1, 8, 128, device="cuda", dtype=torch.float16)
+    slots = torch.tensor([50000 * 16], device="cuda")
+
+    @tightlane.capturing(tmp_path, "kv_store")
+    def store(k, v, slots, k_cache, v_cache, fp8_format="e4m3fn"):
+        k += 1
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        store(k, k, slots, cache, cache)
+        with pytest.warns(UserWarning, match="inside a graph"):
+            assert tightlane.capture(tmp_path / "a.safetensors", "silu_and_mul", x=k[0]) is None
+    graph.replay()
+    assert not list(tmp_path.iterdir())
+    store(k, k, slots, cache, cache)
+    _, tensors = stored(next(tmp_path.iterdir()))
+    assert (tensors["k"] == 2).all() and tensors["k_cache"].shape[0] == 2
+    assert (tensors["k_cache"][1, 3] == 0x40).all()

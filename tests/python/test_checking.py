@@ -145,3 +145,10 @@ def test_triton_functions_from_a_notebook():
 def test_the_numpy_example_conforms():
     results = tightlane.check(EXAMPLES / "numpy" / "grouped_conv.py", cases=300, jobs=1)
     assert results.findings == [] and results.cases == 300
+
+
+@pytest.mark.skipif(os.environ.get("TIGHTLANE_TEST_DEVICE") != "cuda", reason="needs a GPU")
+def test_the_triton_example_conforms():
+    results = tightlane.check(EXAMPLES / "triton" / "silu_and_mul.py", cases=300, jobs=1)
+    assert results.findings == [] and results.cases == 300
+    assert results.kernels[0].checks["replay"].verdict == "passed"

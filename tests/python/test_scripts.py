@@ -2,9 +2,13 @@
 
 import json
 import os
+import re
+import runpy
 import subprocess
 import sys
 import textwrap
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -14,21 +18,20 @@ import tightlane
 SOURCES = Path(__file__).parent / "sources"
 
 
-def run_script(script, **variables):
+def run_script(script, variables):
     inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    assert "import tightlane" not in script.read_text()
-    assert "from tightlane" not in script.read_text()
     return subprocess.run(
         [sys.executable, script], env=inherited | variables, capture_output=True, text=True, cwd="/"
     )
 
 
-def assert_shows_fault(finding, complaint, **mending):
+def assert_shows_fault(finding, complaint):
     assert finding.script is not None, finding
-    faulty = run_script(finding.script)
+    assert not re.search("(import|from) tightlane", finding.script.read_text())
+    with ThreadPoolExecutor() as pool:
+        faulty, mended = pool.map(run_script, [finding.script] * 2, [{}, {"MENDED": "1"}])
     last_line = faulty.stderr.strip().rpartition("\n")[2]
     assert last_line.startswith("AssertionError: ") and complaint in last_line, faulty.stderr
-    mended = run_script(finding.script, **(mending or {"MENDED": "1"}))
     assert mended.returncode == 0, mended.stderr
 
 
@@ -144,3 +147,56 @@ def test_a_kernel_that_needs_tightlane_says_why_it_has_none(tmp_path):
     )
     assert finding.script is None
     assert "no stand-alone script, because it uses tightlane.reference" in str(finding)
+
+
+def test_tensors_keep_every_bit(tmp_path):
+    torch = pytest.importorskip("torch")
+    noise = torch.randint(256, [1, 2048], generator=torch.Generator().manual_seed(0)).byte()
+    codes = torch.arange(256).byte().reshape(16, 16)
+    arguments = {
+        "k": noise[:, :1024].view(torch.bfloat16).reshape(1, 1, 512),
+        "k_scale": noise[0, :4].view(torch.float32).abs(),
+        "v": torch.nn.functional.pad(
+            torch.tensor([[[-0.0, -torch.nan, 1e-40]]]), (253, 0)
+        ).bfloat16(),
+        "k_cache": torch.cat([codes, codes]).view(torch.float8_e5m2fnuz).reshape(1, 1, 1, 512),
+        "v_cache": codes.view(torch.float8_e5m2fnuz).reshape(1, 1, 1, 256),
+    }
+
+    def crc_of(*tensors):
+        return [zlib.crc32(each.view(torch.uint8).numpy()) for each in tensors if each is not None]
+
+    due = crc_of(*arguments.values())
+
+    @tightlane.kernel("kv_store", device="cpu", arrays="torch")
+    def picky(k, k_scale, v, k_cache, v_cache, slots, fp8_format):
+        if crc_of(k, k_scale, v, k_cache, v_cache) == due:
+            raise RuntimeError("these very bits")
+        raise tightlane.Unsupported("other bits")
+
+    case = tmp_path / "a.safetensors"
+    tightlane.capture(case, picky, slots=torch.tensor([0]), fp8_format="e5m2fnuz", **arguments)
+    (finding,) = tightlane.replay(case, picky, out=tmp_path).findings
+    assert "from_case" not in finding.script.read_text()
+    with pytest.raises(AssertionError, match="these very bits"):
+        runpy.run_path(finding.script, run_name="__main__")
+
+
+@pytest.mark.skipif(os.environ.get("TIGHTLANE_TEST_DEVICE") != "cuda", reason="needs a GPU")
+@pytest.mark.parametrize(
+    ("kernel", "check", "complaint", "feature"),
+    [
+        ("one_bad_configuration", "values", "out[", "pin_autotuner("),
+        ("narrow_offset", "far", "", "strides="),
+        ("stale_in_a_graph", "replay", "out[", "graph.replay()"),
+        ("on_another_stream", "stream", "out[", "busy_streams("),
+        ("unwritten_row", "values", "out[", "poison_new_memory("),
+        ("overruns_own_buffer", "values", "a buffer that it allocated", "guard_new_memory("),
+    ],
+)
+def test_on_a_gpu(tmp_path, kernel, check, complaint, feature):
+    options = {"kernel": kernel, "checks": check, "cases": 12, "timeout": 2, "jobs": 1}
+    results = tightlane.check(SOURCES / "mendable_triton.py", out=tmp_path, **options)
+    assert results.findings, results
+    assert feature in results.findings[0].script.read_text()
+    assert_shows_fault(results.findings[0], complaint)

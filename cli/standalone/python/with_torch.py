@@ -30,7 +30,9 @@ def from_case(step, name, shape, dtype):
 
 
 def memory_of(values):
-    return torch.tensor([], dtype=torch.uint8, device=values.device).set_(values.untyped_storage())
+    return torch.full([0], 0, dtype=torch.uint8, device=values.device).set_(
+        values.untyped_storage()
+    )
 
 
 def placed(values, fill, strides=None, offset=0):
@@ -97,11 +99,11 @@ def copy_batch(target, source):
 
 
 def busy_streams(count):
-    """Streams that start their work together, in about half a second."""
+    """Streams that start their work together, in a fifth of a second or so."""
     torch.cuda.synchronize()
     streams = [torch.cuda.Stream() for _ in range(count)]
     with torch.cuda.stream(streams[0]):
-        torch.cuda._sleep(1_000_000_000)
+        torch.cuda._sleep(400_000_000)
     for stream in streams[1:]:
         stream.wait_stream(streams[0])
     return streams
