@@ -127,9 +127,11 @@ class Assertions {
   }
 
   void unchanged_element() {
+    const Step given = subject_.given(mismatch_.step);
+    const Tensor& changed = *given.call.arguments[mismatch_.argument].tensor();
     meets({mismatch_.argument,
            mismatch_.element,
-           {initial_code(step_, tensor(mismatch_.argument), mismatch_.element)}},
+           {initial_code(given, changed, mismatch_.element)}},
           "but must stay ");
   }
 
@@ -138,12 +140,13 @@ class Assertions {
     if (!damage) return;
     const Tensor& nearest = storage_of(step_.call, tensor(damage->argument));
     std::int64_t offset = damage->offset;
-    if (const std::int64_t far = nearest.placement().far_stride; far != 0 && offset > 0) {
+    const Shape strides = subject_.strides(mismatch_.step, step_.call.arguments[damage->argument].name);
+    if (strides != nearest.strides() && offset > 0) {
       const int axis = nearest.axis_in_memory(0);
       const std::int64_t stride = nearest.strides()[axis];
       const std::int64_t slab =
           std::min(offset / nearest.element_bytes() / stride, nearest.shape()[axis] - 1);
-      offset += slab * (far - stride) * nearest.element_bytes();
+      offset += slab * (strides[axis] - stride) * nearest.element_bytes();
     }
     lines_.push_back(fmt::format("assert {}({}, {}) == 0x{:02X}, {}",
                                  subject_.helpers.use("byte_at"), variable(damage->argument),

@@ -77,6 +77,8 @@ class Launches {
     Lines given;
     for (const std::string& name : function.takes) {
       std::string value = argument(name, step, site);
+      if (const std::int64_t spacing = subject_.spacing(step, name); spacing > 1)
+        value = fmt::format("{}({}, {})", subject_.helpers.use("whole_pool"), value, spacing);
       if (site.gives_shapes && subject_.steps()[step].call.find_tensor(name) != nullptr)
         value = fmt::format("tuple({}.shape)", value);
       if (value != "None" || std::ranges::count(function.has_defaults, name) == 0)

@@ -4,6 +4,7 @@
 #include "cli/standalone/adapter.h"
 #include "cli/standalone/helpers.h"
 #include "suites/examiner.h"
+#include "suites/relocation.h"
 
 namespace tightlane::standalone {
 
@@ -29,6 +30,13 @@ struct Subject {
   bool is_valid(int step) const {
     return standing_of(kernel.contract, steps()[step].call) == Standing::kValid;
   }
+
+  // With the indices that the kernel gets.
+  Step given(int step) const;
+  // The strides between a tensor's elements, far ones included.
+  Shape strides(int step, const std::string& argument) const;
+  // The kernel sees a relocated pool with this many entries for each that the case has; else 1.
+  std::int64_t spacing(int step, const std::string& argument) const;
 
   // A local variable, which must not hide the kernel's functions.
   std::string local(std::string name) const {

@@ -59,6 +59,11 @@ class Contents {
                        shape_, dtype_);
   }
 
+  std::string in_full(const std::string& dtype) const {
+    std::int64_t next = 0;
+    return fmt::format("{}({}, dtype={})", helpers_.is_torch() ? "torch.tensor" : "np.array", nested(0, next), dtype);
+  }
+
   // Empty if it would be too long.
   std::string written_out() {
     if (tensor_.size() == 0) return of_bytes(0);
@@ -119,10 +124,7 @@ class Contents {
       return fmt::format("{}({}, {}, {}, {{{}}})", helpers_.use("mostly"), element(common), shape_,
                          dtype, fmt::join(entries, ", "));
     }
-    if (tensor_.size() > kMostWritten) return {};
-    std::int64_t next = 0;
-    return fmt::format("{}({}, dtype={})", helpers_.is_torch() ? "torch.tensor" : "np.array",
-                       nested(0, next), dtype);
+    return tensor_.size() > kMostWritten ? "" : in_full(dtype);
   }
 
   const Tensor& tensor_;
@@ -166,13 +168,13 @@ std::string dtype_literal(DType dtype, bool is_torch) {
   return fmt::format("np.{}{}", name_of(dtype), dtype == DType::kBool ? "_" : "");
 }
 
-std::string contents_literal(const Case& shown, int step, const std::string& name,
-                             Helpers& helpers) {
-  const Tensor& tensor = shown.steps[step].call.tensor(name);
+std::string contents_literal(const Step& step, const std::string& name, std::optional<int> stored_in, Helpers& helpers) {
+  const Tensor& tensor = step.call.tensor(name);
   Contents contents(tensor, helpers);
-  if (!tensor.has_contents()) return contents.of_bytes(shown.steps[step].sentinel);
+  if (!tensor.has_contents()) return contents.of_bytes(step.sentinel);
   const std::string text = contents.written_out();
-  return text.empty() ? contents.from_case(step, name) : text;
+  if (!text.empty()) return text;
+  return stored_in ? contents.from_case(*stored_in, name) : contents.in_full(dtype_literal(tensor.dtype(), helpers.is_torch()));
 }
 
 }  // namespace tightlane::standalone

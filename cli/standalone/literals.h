@@ -17,8 +17,8 @@ std::string index_literal(const Tensor& tensor, std::int64_t element);
 bool is_held_as_bits(DType dtype, bool is_torch);
 std::string dtype_literal(DType dtype, bool is_torch);
 
-// A dense host tensor with what an argument holds before its step.
-std::string contents_literal(const Case& shown, int step, const std::string& name,
-                             Helpers& helpers);
+// A dense host tensor with what an argument holds before its step. If the case file has those
+// contents, in step `stored_in`, a large one is read from there.
+std::string contents_literal(const Step& step, const std::string& name, std::optional<int> stored_in, Helpers& helpers);
 
 }  // namespace tightlane::standalone

@@ -22,13 +22,13 @@ std::string tensor_expression(const Subject& subject, int step, const Parameter&
   if (!placement.overwrites.empty())
     return subject.variable(step, placement.overwrites) + "  # In place.";
   const bool is_on_gpu = subject.is_on_gpu && !parameter.is_on_host;
-  std::string text =
-      contents_literal(subject.failure.failing, step, parameter.name, subject.helpers);
+  const Step given = subject.given(step);
+  const bool is_stored = given.call.tensor(parameter.name) == tensor;
+  std::string text = contents_literal(given, parameter.name, is_stored ? std::optional(step) : std::nullopt, subject.helpers);
   if (is_on_gpu) text += ".cuda()";
 
-  Shape strides = tensor.strides();
-  const bool is_far = placement.far_stride != 0 && tensor.size() > 0;
-  if (is_far) strides[tensor.axis_in_memory(0)] = placement.far_stride;
+  const Shape strides = subject.strides(step, parameter.name);
+  const bool is_far = strides != tensor.strides();
   std::string layout;
   if (strides != Tensor::output(tensor.dtype(), tensor.shape()).strides())
     layout += fmt::format(", strides=[{}]", fmt::join(strides, ", "));
@@ -47,16 +47,16 @@ std::string tensor_expression(const Subject& subject, int step, const Parameter&
 // An earlier step whose tensor this one can share, or else `step`.
 int first_with_same(const Subject& subject, int step, const Parameter& parameter) {
   const Step& own = subject.steps()[step];
-  const auto only_reads = [&](const Call& call) {
-    return std::ranges::none_of(call.arguments, [&](const Argument& other) {
+  const auto can_share = [&](const Call& call) {
+    return !Relocation::of(subject.kernel.schema(), call) && std::ranges::none_of(call.arguments, [&](const Argument& other) {
       return other.tensor() != nullptr && other.tensor()->placement().overwrites == parameter.name;
     });
   };
-  if (parameter.direction != Direction::kIn || !only_reads(own.call)) return step;
+  if (parameter.direction != Direction::kIn || !can_share(own.call)) return step;
   const auto same = std::ranges::find_if(subject.steps(), [&](const Step& other) {
     return other.dead_fill == own.dead_fill && other.call.has(parameter.name) &&
            other.call.value(parameter.name) == own.call.value(parameter.name) &&
-           only_reads(other.call);
+           can_share(other.call);
   });
   return static_cast<int>(same - subject.steps().begin());
 }

@@ -51,6 +51,7 @@ def numpy_results(tmp_path_factory):
         ("overruns_own_buffer", "a buffer that it allocated", "guard_new_memory("),
         ("ignores_strides", "out[1, 0] is", "strides="),
         ("wraps_offset", "out[1, 0] is", "placed_far("),
+        ("wraps_slot", "_cache[", "whole_pool("),
         ("differs", "the same inputs gave", "step_1"),
         ("trusts_workspace", "out[0, 0] is", "workspace[:] = 0x"),
         ("raises", "valid input raises IndexError", "except Exception"),

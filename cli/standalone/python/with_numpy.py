@@ -54,6 +54,13 @@ def placed_far(values, fill, strides, offset=0):
     return result
 
 
+def whole_pool(entries, spacing):
+    """The contiguous pool of which these are entry 0, `spacing`, 2 * `spacing` and so on."""
+    shape = [(len(entries) - 1) * spacing + 1, *entries.shape[1:]]
+    strides = [entries.strides[0] // spacing, *entries.strides[1:]]
+    return np.lib.stride_tricks.as_strided(entries, shape, strides)
+
+
 def poison_new_memory(byte):
     """What `empty` returns is often zero, which hides an element that was never written."""
 

@@ -56,6 +56,12 @@ def placed_far(values, fill, strides, offset=0):
     return memory.as_strided(values.shape, strides, start).copy_(values)
 
 
+def whole_pool(entries, spacing):
+    """The contiguous pool of which these are entry 0, `spacing`, 2 * `spacing` and so on."""
+    shape = [(len(entries) - 1) * spacing + 1, *entries.shape[1:]]
+    return entries.as_strided(shape, [entries.stride(0) // spacing, *entries.stride()[1:]])
+
+
 def poison_new_memory(byte):
     """What `empty` returns is often zero, which hides an element that was never written."""
 

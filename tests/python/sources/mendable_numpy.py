@@ -107,6 +107,14 @@ def hangs(x, out):
     out[...] = activation(x)
 
 
+@tightlane.kernel("kv_store", fixed={"fp8_format": "none"}, contiguous=True)
+def wraps_slot(k, v, slots, k_cache, v_cache):
+    for cache, rows in ((k_cache, k), (v_cache, v)):
+        for slot, row in zip(slots[slots >= 0].tolist(), rows[slots >= 0], strict=True):
+            first = slot * row.size % 2**31 if FAULTY else slot * row.size
+            cache.reshape(-1)[first : first + row.size] = row.ravel()
+
+
 def scales(k_scale, v_scale, fp8_format, out):
     given = [each for each in (k_scale, v_scale) if each is not None]
     is_known = fp8_format in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")
