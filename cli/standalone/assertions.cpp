@@ -129,10 +129,9 @@ class Assertions {
   void unchanged_element() {
     const Step given = subject_.given(mismatch_.step);
     const Tensor& changed = *given.call.arguments[mismatch_.argument].tensor();
-    meets({mismatch_.argument,
-           mismatch_.element,
-           {initial_code(given, changed, mismatch_.element)}},
-          "but must stay ");
+    meets(
+        {mismatch_.argument, mismatch_.element, {initial_code(given, changed, mismatch_.element)}},
+        "but must stay ");
   }
 
   void unchanged_byte() {
@@ -140,7 +139,8 @@ class Assertions {
     if (!damage) return;
     const Tensor& nearest = storage_of(step_.call, tensor(damage->argument));
     std::int64_t offset = damage->offset;
-    const Shape strides = subject_.strides(mismatch_.step, step_.call.arguments[damage->argument].name);
+    const Shape strides =
+        subject_.strides(mismatch_.step, step_.call.arguments[damage->argument].name);
     if (strides != nearest.strides() && offset > 0) {
       const int axis = nearest.axis_in_memory(0);
       const std::int64_t stride = nearest.strides()[axis];

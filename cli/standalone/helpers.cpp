@@ -58,7 +58,8 @@ Helpers::Helpers(bool is_torch, std::vector<std::string> taken)
 
 std::string Helpers::use(const std::string& name) {
   if (used_.insert(name).second) {
-    const std::string& text = std::ranges::find(all_, name, &Definition::name)->text;
+    const std::string& text =
+        all_.at(std::ranges::find(all_, name, &Definition::name) - all_.begin()).text;
     for (const Definition& other : all_) {
       if (text.find(other.name + "(") != std::string::npos && has_word(text, other.name))
         use(other.name);

@@ -25,7 +25,9 @@ std::int64_t Subject::spacing(int step, const std::string& argument) const {
   const Call& call = steps()[step].call;
   const auto relocation = Relocation::of(kernel.schema(), call);
   const int index = call.index_of(argument);
-  return relocation && index >= 0 && relocation->moves(call.arguments[index]) ? relocation->spacing() : 1;
+  return relocation && index >= 0 && relocation->moves(call.arguments[index])
+             ? relocation->spacing()
+             : 1;
 }
 
 }  // namespace tightlane::standalone

@@ -61,7 +61,8 @@ class Contents {
 
   std::string in_full(const std::string& dtype) const {
     std::int64_t next = 0;
-    return fmt::format("{}({}, dtype={})", helpers_.is_torch() ? "torch.tensor" : "np.array", nested(0, next), dtype);
+    return fmt::format("{}({}, dtype={})", helpers_.is_torch() ? "torch.tensor" : "np.array",
+                       nested(0, next), dtype);
   }
 
   // Empty if it would be too long.
@@ -168,13 +169,15 @@ std::string dtype_literal(DType dtype, bool is_torch) {
   return fmt::format("np.{}{}", name_of(dtype), dtype == DType::kBool ? "_" : "");
 }
 
-std::string contents_literal(const Step& step, const std::string& name, std::optional<int> stored_in, Helpers& helpers) {
+std::string contents_literal(const Step& step, const std::string& name,
+                             std::optional<int> stored_in, Helpers& helpers) {
   const Tensor& tensor = step.call.tensor(name);
   Contents contents(tensor, helpers);
   if (!tensor.has_contents()) return contents.of_bytes(step.sentinel);
   const std::string text = contents.written_out();
   if (!text.empty()) return text;
-  return stored_in ? contents.from_case(*stored_in, name) : contents.in_full(dtype_literal(tensor.dtype(), helpers.is_torch()));
+  return stored_in ? contents.from_case(*stored_in, name)
+                   : contents.in_full(dtype_literal(tensor.dtype(), helpers.is_torch()));
 }
 
 }  // namespace tightlane::standalone

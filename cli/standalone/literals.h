@@ -19,6 +19,7 @@ std::string dtype_literal(DType dtype, bool is_torch);
 
 // A dense host tensor with what an argument holds before its step. If the case file has those
 // contents, in step `stored_in`, a large one is read from there.
-std::string contents_literal(const Step& step, const std::string& name, std::optional<int> stored_in, Helpers& helpers);
+std::string contents_literal(const Step& step, const std::string& name,
+                             std::optional<int> stored_in, Helpers& helpers);
 
 }  // namespace tightlane::standalone

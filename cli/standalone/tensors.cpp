@@ -24,7 +24,8 @@ std::string tensor_expression(const Subject& subject, int step, const Parameter&
   const bool is_on_gpu = subject.is_on_gpu && !parameter.is_on_host;
   const Step given = subject.given(step);
   const bool is_stored = given.call.tensor(parameter.name) == tensor;
-  std::string text = contents_literal(given, parameter.name, is_stored ? std::optional(step) : std::nullopt, subject.helpers);
+  std::string text = contents_literal(
+      given, parameter.name, is_stored ? std::optional(step) : std::nullopt, subject.helpers);
   if (is_on_gpu) text += ".cuda()";
 
   const Shape strides = subject.strides(step, parameter.name);
@@ -48,9 +49,11 @@ std::string tensor_expression(const Subject& subject, int step, const Parameter&
 int first_with_same(const Subject& subject, int step, const Parameter& parameter) {
   const Step& own = subject.steps()[step];
   const auto can_share = [&](const Call& call) {
-    return !Relocation::of(subject.kernel.schema(), call) && std::ranges::none_of(call.arguments, [&](const Argument& other) {
-      return other.tensor() != nullptr && other.tensor()->placement().overwrites == parameter.name;
-    });
+    return !Relocation::of(subject.kernel.schema(), call) &&
+           std::ranges::none_of(call.arguments, [&](const Argument& other) {
+             return other.tensor() != nullptr &&
+                    other.tensor()->placement().overwrites == parameter.name;
+           });
   };
   if (parameter.direction != Direction::kIn || !can_share(own.call)) return step;
   const auto same = std::ranges::find_if(subject.steps(), [&](const Step& other) {

@@ -25,9 +25,9 @@ MODULE = """
     def crashes(x, out):
         ctypes.string_at(0) if x.shape == (1, 2) else solve(x, out)
 
-    @tightlane.kernel("silu_and_mul")
+    @tightlane.kernel("silu_and_mul", sizes="T == 1 and D == 1")
     def hangs(x, out):
-        time.sleep(100) if x.shape == (1, 2) else solve(x, out)
+        time.sleep(100)
 
     @tightlane.kernel("silu_and_mul")
     def refuses(x, out):

@@ -11,7 +11,10 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 
 import tightlane
 
@@ -51,7 +54,6 @@ def numpy_results(tmp_path_factory):
         ("overruns_own_buffer", "a buffer that it allocated", "guard_new_memory("),
         ("ignores_strides", "out[1, 0] is", "strides="),
         ("wraps_offset", "out[1, 0] is", "placed_far("),
-        ("wraps_slot", "_cache[", "whole_pool("),
         ("differs", "the same inputs gave", "step_1"),
         ("trusts_workspace", "out[0, 0] is", "workspace[:] = 0x"),
         ("raises", "valid input raises IndexError", "except Exception"),
@@ -69,6 +71,21 @@ def test_each_symptom(numpy_results, kernel, complaint, feature):
     text = findings[0].script.read_text()
     assert feature in text and "NEVER_NEEDED" not in text and "torch" not in text
     assert_shows_fault(findings[0], complaint)
+
+
+def test_a_relocated_pool(tmp_path):
+    row, pool = np.ones((1, 1, 1), np.float16), np.zeros((2, 1, 1, 1), np.float16)
+    call = {"k": row, "v": row, "k_cache": pool, "v_cache": pool, "fp8_format": "none"}
+    case = tightlane.capture(tmp_path / "a.safetensors", "kv_store", slots=np.array([1]), **call)
+    # Only a GPU's kernels are drawn such cases.
+    with safe_open(case, "np") as file:
+        fields = json.loads(file.metadata()["tightlane"])
+    fields["steps"][0]["arguments"]["k_cache"] |= {"far_stride": 1 << 30, "relocates": True}
+    save_file(load_file(case), case, {"tightlane": json.dumps(fields)})
+    source = SOURCES / "mendable_numpy.py"
+    (finding,) = tightlane.replay(case, source, kernel="wraps_slot", out=tmp_path).findings
+    assert "whole_pool(" in finding.script.read_text()
+    assert_shows_fault(finding, "_cache[1, 0, 0, 0] is")
 
 
 def test_every_report_names_the_script(numpy_results):
@@ -189,6 +206,7 @@ def test_tensors_keep_every_bit(tmp_path):
     [
         ("one_bad_configuration", "values", "out[", "pin_autotuner("),
         ("narrow_offset", "far", "", "strides="),
+        ("narrow_slot", "far", "", "whole_pool("),
         ("stale_in_a_graph", "replay", "out[", "graph.replay()"),
         ("on_another_stream", "stream", "out[", "busy_streams("),
         ("unwritten_row", "values", "out[", "poison_new_memory("),

@@ -33,4 +33,4 @@ def test_each_command_prints_what_the_page_shows(tmp_path):
         is_fault = re.search("FAIL|AssertionError|not written", shown) is not None
         assert ran.returncode == is_fault and ("FAIL " in ran.stdout) <= is_fault, ran.stdout
         for line in shown.splitlines():
-            assert line in ran.stdout, ran.stdout
+            assert line.strip() == "..." or line in ran.stdout, ran.stdout

@@ -100,9 +100,9 @@ def crashes(x, out):
     out[...] = activation(x)
 
 
-@silu()
+@silu(sizes="T == 1 and D == 1")
 def hangs(x, out):
-    while FAULTY and x.shape == (1, 2):
+    while FAULTY:
         time.sleep(0.01)
     out[...] = activation(x)
 
@@ -111,7 +111,7 @@ def hangs(x, out):
 def wraps_slot(k, v, slots, k_cache, v_cache):
     for cache, rows in ((k_cache, k), (v_cache, v)):
         for slot, row in zip(slots[slots >= 0].tolist(), rows[slots >= 0], strict=True):
-            first = slot * row.size % 2**31 if FAULTY else slot * row.size
+            first = slot * row.size % 2**30 if FAULTY else slot * row.size
             cache.reshape(-1)[first : first + row.size] = row.ravel()
 
 
@@ -142,7 +142,7 @@ def refuses_valid(k_scale, v_scale, fp8_format, out):
     scales(k_scale, v_scale, fp8_format, out)
 
 
-@tightlane.kernel("sample", conventions={"rng": "internal"}, sizes="V <= 64")
+@tightlane.kernel("sample", conventions={"rng": "internal"}, sizes="V <= 8")
 def skewed(probs, rng_state, out):
     weights = np.nan_to_num(probs.astype(np.float64), nan=0, posinf=0).clip(0) ** (1 + FAULTY)
     noise = np.random.default_rng(None if rng_state is None else rng_state.view(np.uint64))

@@ -65,3 +65,24 @@ def unwritten_row(x):
 def overruns_own_buffer(x):
     by_row[(min(len(x), 1),)](x, x.new_empty(32 - FAULTY), x.stride(0), "")
     return activation(x)
+
+
+@triton.jit
+def store(rows, slots, cache, WRAPS: tl.constexpr):
+    slot = tl.load(slots + tl.program_id(0)).to(tl.int64)
+    first = slot * 32 % 2**31 if WRAPS else slot * 32
+    row = tl.load(rows + tl.program_id(0) * 32 + tl.arange(0, 32))
+    tl.store(cache + first + tl.arange(0, 32), row, mask=slot >= 0)
+
+
+@tightlane.kernel(
+    "kv_store",
+    device="cuda",
+    dtypes=["bfloat16"],
+    fixed={"fp8_format": "none"},
+    sizes="H == 1 and DK == 32 and DV == 32",
+    contiguous=True,
+)
+def narrow_slot(k, v, slots, k_cache, v_cache):
+    store[(len(k),)](k, slots, k_cache, FAULTY)
+    store[(len(k),)](v, slots, v_cache, FAULTY)
