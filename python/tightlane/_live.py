@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from tightlane._kernel import Kernel, Unsupported
+from tightlane._op import DECLARED, Op
 from tightlane._program import Error
 
 P = ParamSpec("P")
@@ -19,7 +20,7 @@ R = TypeVar("R")
 
 def capture(
     path: str | os.PathLike[str],
-    op: str | Kernel,
+    op: str | Op | Kernel,
     /,
     *,
     conventions: Mapping[str, str] | None = None,
@@ -27,7 +28,7 @@ def capture(
 ) -> Path | None:
     """Saves a call's arguments as a case file. Call it before the kernel, which may change them.
 
-    `op` is an op's name, or a kernel, whose conventions and fixed arguments then apply. Outputs
+    `op` is an op or its name, or a kernel, whose conventions and fixed arguments then apply. Outputs
     may be left out. Returns None, and saves nothing, while a CUDA graph is being captured.
     """
     from tightlane import _native
@@ -36,7 +37,7 @@ def capture(
         warnings.warn("tightlane.capture saves nothing inside a graph", stacklevel=2)
         return None
     declared = op.declaration if isinstance(op, Kernel) else {}
-    name = op.op if isinstance(op, Kernel) else op
+    name = _name_of(op)
     chosen = {**declared.get("conventions", {}), **(conventions or {})}
     try:
         call = _live_call(name, {**declared.get("fixed", {}), **arguments})
@@ -48,7 +49,7 @@ def capture(
 
 def capturing(
     folder: str | os.PathLike[str],
-    op: str | Kernel,
+    op: str | Op | Kernel,
     /,
     *,
     calls: int = 1,
@@ -64,7 +65,7 @@ def capturing(
     """
     from tightlane import _native
 
-    name = op.op if isinstance(op, Kernel) else op
+    name = _name_of(op)
     try:
         known = {parameter.name for parameter in _native.parameters(name)}
     except RuntimeError as cause:
@@ -99,6 +100,8 @@ def reference(
 
     from tightlane import _native
 
+    if op in DECLARED:
+        raise Error(f"only the catalogue's references can be called, and {op} is your own op")
     try:
         refusal, outputs = _native.solve(op, dict(conventions or {}), _live_call(op, arguments))
     except RuntimeError as cause:
@@ -111,6 +114,12 @@ def reference(
 
 
 _files = itertools.count()
+
+
+def _name_of(op: str | Op | Kernel) -> str:
+    if not isinstance(op, str | Op | Kernel):
+        raise Error(f"{op!r} is neither an op nor declared with @tightlane.kernel")
+    return op.op if isinstance(op, Kernel) else op.name if isinstance(op, Op) else op
 
 
 def _by_name(

@@ -3,6 +3,7 @@
 import json
 import mmap
 import os
+import runpy
 
 import numpy as np
 import pytest
@@ -171,3 +172,25 @@ def test_on_a_gpu_and_inside_a_graph(tmp_path):
     _, tensors = stored(next(tmp_path.iterdir()))
     assert (tensors["k"] == 2).all() and tensors["k_cache"].shape[0] == 2
     assert (tensors["k_cache"][1, 3] == 0x40).all()
+
+
+def test_an_op_of_ones_own(tmp_path):
+    @tightlane.op("""
+        axis T requests 0..8
+        axis P pool 1..8
+        axis D 1..8
+        in  ids int64[T] index P
+        in  table float32[P, D]
+        out y float32[T, D]""")
+    def doubled_rows(ids, table):
+        return 2 * table[ids]
+
+    kernel = tightlane.kernel(doubled_rows, name="tripled")(lambda ids, table: 3 * table[ids])
+    call = {"ids": np.array([900, 5]), "table": normal(1000, 4)}
+    case = tightlane.capture(tmp_path / "a.safetensors", doubled_rows, **call)
+    assert stored(case)[1]["table"].shape == (3, 4)
+    (finding,) = tightlane.replay(case, kernel, out=tmp_path).findings
+    with pytest.raises(AssertionError, match=r"y\[0, 0\] is 3"):
+        runpy.run_path(finding.script, run_name="__main__")
+    with pytest.raises(tightlane.Error, match="catalogue"):
+        tightlane.reference("doubled_rows", y=normal(2, 4), **call)
