@@ -80,9 +80,11 @@ class Cutter:
         self._imports: list[str] = []
         self._statements: dict[str, dict[tuple[int, str], str]] = {}  # By module, then by line.
         self._module_needs: dict[str, set[str]] = {}
+        self._cut: set[tuple[str, str]] = set()  # Modules, and names of theirs.
         self._rest: list[str] = []
         self._defined: set[str] = set()  # The functions in `_rest`.
         self._defers_annotations = False
+        self._has_set_up = False  # Imports must then stay behind it.
 
     def source(self) -> str:
         pieces = ["from __future__ import annotations"] * self._defers_annotations
@@ -94,6 +96,10 @@ class Cutter:
         }
         for module in graphlib.TopologicalSorter(order).static_order():
             pieces += [text for _, text in sorted(self._statements.get(module, {}).items())]
+        if not self._has_set_up:
+            pieces.sort(
+                key=lambda piece: not _is_import(piece) and not piece.startswith("sys.path")
+            )
         text, last = "", ""
         for piece in [*pieces, *self._rest]:
             is_block = piece.startswith(("def ", "class ", "@"))
@@ -254,6 +260,9 @@ class Cutter:
         if isinstance(namespace[name], ModuleType):
             # Other calls on a module are work, not set-up.
             found = [each for each in found if _sets_up(each)]
+            self._has_set_up |= not all(
+                isinstance(each, ast.Import | ast.ImportFrom) for each in found
+            )
         plain = [each for each in found if not isinstance(each, ast.FunctionDef | ast.ClassDef)]
         used = [namespace.get(name) for each in plain for name in names_in(each)]
         return [] if any(_is_ours(each) and not _is_adapters_code(each) for each in used) else found
@@ -263,7 +272,10 @@ class Cutter:
         binders = [] if isinstance(value, Kernel) else self._binders(namespace, name)
         if not binders or value is Unsupported or _was_changed(binders, value):
             self._need_value(name, value)
-        elif self._is_new(name, value):
+        elif (namespace["__name__"], name) not in self._cut:
+            # Two modules may import one name, and each needs it before its own statements.
+            self._cut.add((namespace["__name__"], name))
+            self._is_new(name, value)
             self._add_set_up(namespace)
             for statement in binders:
                 self._add(namespace, statement, name)
@@ -314,6 +326,7 @@ class Cutter:
         if not alias.asname:
             del self.values[alias.name]  # The other module binds it instead.
         self._need_from(namespace, other, alias.name)
+        self._is_new(bound_name(alias), self.values.get(alias.name, other[alias.name]))
         return f"{alias.asname} = {alias.name}" if alias.asname else ""
 
     def _need_from(self, namespace: Namespace, other: Namespace, name: str) -> None:

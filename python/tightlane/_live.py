@@ -28,7 +28,7 @@ def capture(
 ) -> Path | None:
     """Saves a call's arguments as a case file. Call it before the kernel, which may change them.
 
-    `op` is an op or its name, or a kernel, whose conventions and fixed arguments then apply. Outputs
+    `op` is an op, its name, or a kernel, whose conventions and fixed arguments then apply. Outputs
     may be left out. Returns None, and saves nothing, while a CUDA graph is being captured.
     """
     from tightlane import _native
@@ -171,13 +171,13 @@ def _add_tensor(call: Any, name: str, value: Any) -> None:
     )
 
 
-def _read_numpy(array: Any, kept: Sequence[list[int] | None], into: memoryview) -> None:
+def _read_numpy(tensor: Any, kept: Sequence[list[int] | None], into: memoryview) -> None:
     import numpy as np
 
     for axis, positions in enumerate(kept):
         if positions is not None:
-            array = array[(slice(None),) * axis + (positions,)]
-    np.frombuffer(into, array.dtype).reshape(array.shape)[...] = array
+            tensor = tensor[(slice(None),) * axis + (positions,)]
+    np.frombuffer(into, tensor.dtype).reshape(tensor.shape)[...] = tensor
 
 
 def _read_torch(tensor: Any, kept: Sequence[list[int] | None], into: memoryview) -> None:

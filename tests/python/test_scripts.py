@@ -118,9 +118,10 @@ def test_a_factory_and_the_modules_beside_it(tmp_path):
                 return "MENDED" not in os.environ
             """,
         shared="""
+            import numpy
             from tightlane import Unsupported
             TABLE = {}
-            TABLE["one"] = 1
+            TABLE["one"] = numpy.float16(1)
             def placed(x):  # A script has a function of this name too.
                 if x.ndim != 2:
                     raise Unsupported("not a matrix")
@@ -132,16 +133,17 @@ def test_a_factory_and_the_modules_beside_it(tmp_path):
             import numpy
             import tightlane as t
             import library, shared
+            ONE = numpy.float16(1)
 
             def scaled(x, by):
-                return x * by
+                return x * by * ONE
 
             def make(name, wide, times):
                 @t.kernel("silu_and_mul", name=name, plan=lambda x_host: x_host.shape[1] // 2)
                 def x(x: Missing, out, state):
                     y = times(shared.placed(x)).astype(wide)
                     gate, up = y[:, :state], y[:, state:]
-                    out[...] = gate / (1 + numpy.exp(-gate)) * up + library.error()
+                    out[...] = gate / (ONE + numpy.exp(-gate)) * up + library.error()
                 return x
 
             KERNELS = [make("line\\nbreak", numpy.float64, functools.partial(scaled, by=1))]
