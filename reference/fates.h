@@ -29,7 +29,8 @@ std::vector<Span> uncovered(const std::vector<Span>& spans, int argument, std::i
 // Receives fates as the reference finds them, so that none is stored.
 class Fates {
  public:
-  enum class Match : std::uint8_t { kBits, kAnyNaN };
+  // Under kValue, which is for a copy that has passed through arithmetic, zeros are equal too.
+  enum class Match : std::uint8_t { kBits, kAnyNaN, kValue };
 
   virtual ~Fates() = default;
 

@@ -84,8 +84,10 @@ class Recorder : public Fates {
 
   void exact(const Span& span, const Code* codes, Match match, std::string_view note) override {
     claim_ = [&](std::int64_t index) {
-      if (match == Match::kAnyNaN && std::isnan(decode(dtype_of(span), codes[index])))
+      const double due = decode(dtype_of(span), codes[index]);
+      if (match != Match::kBits && std::isnan(due))
         return Claim{.least = kNaN, .most = kNaN, .may_be_nan = true};
+      if (match == Match::kValue) return Claim{.least = due, .most = due};
       return Claim{.codes = allowed_.empty() ? std::vector{codes[index]} : allowed_};
     };
     span_ = span;

@@ -75,6 +75,8 @@ def _draw_configurations(autotuner: Any) -> None:
     def run(self: Any, *arguments: Any, **keywords: Any) -> Any:
         if _call is None:
             return tune(self, *arguments, **keywords)
+        errors = sys.modules["triton.compiler.errors"]
+        unfit = (autotuner.OutOfResources, autotuner.PTXASError, errors.CompileTimeAssertionFailure)
         configs, name = self.configs, self.base_fn.__name__
         self.nargs = dict(zip(self.arg_names, arguments, strict=False))
         fitting = list(self.prune_configs(keywords)) if len(configs) > 1 else configs
@@ -89,11 +91,7 @@ def _draw_configurations(autotuner: Any) -> None:
                 self.configs = [config]
                 try:
                     return tune(self, *arguments, **keywords)
-                except (
-                    autotuner.OutOfResources,
-                    autotuner.PTXASError,
-                    autotuner.CompileTimeAssertionFailure,
-                ):
+                except unfit:
                     if config is order[-1]:  # The autotuner too passes over the others.
                         raise
         finally:

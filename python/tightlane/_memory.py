@@ -1,11 +1,19 @@
 """Poisons and guards the memory that a kernel's wrapper allocates for itself."""
 
+import contextlib
 import sys
 from pathlib import Path
 from typing import Any
 
 from tightlane import _native
 from tightlane._imports import after_import
+
+
+class _PrivatePool:
+    """For `torch.cuda.MemPool`, which a replaced allocator lacks. Ours has one pool for all."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        pass
 
 
 def guard_allocations(library: Path, on_gpu: bool) -> None:
@@ -16,6 +24,8 @@ def guard_allocations(library: Path, on_gpu: bool) -> None:
                 str(library), "tightlane_allocate", "tightlane_release"
             )
             torch.cuda.memory.change_current_allocator(allocator)
+            torch.cuda.MemPool = _PrivatePool
+            torch.cuda.use_mem_pool = lambda *arguments, **keywords: contextlib.nullcontext()
 
     def guard_numpy(numpy: Any) -> None:
         numpy.seterr(all="ignore")  # Inputs overflow on purpose.

@@ -23,10 +23,9 @@ class ConvWindow {
 
   // Judges this token's row of `out`, and moves past it.
   void step(std::int64_t token);
-  // The last H values of each channel, as [D, H]. A kernel may hold them in float32 for its sum,
-  // and then does not keep which NaN one was.
+  // The last H values of each channel, as [D, H]. A kernel may gather them by adding masked loads.
   void expect_history_in(const Part& part) const {
-    part.expect_codes(history_, Fates::Match::kAnyNaN);
+    part.expect_codes(history_, Fates::Match::kValue);
   }
 
  private:

@@ -22,7 +22,7 @@ The table is data, so c^2 + s^2 need not be 1. Plain RoPE has `positions` [T], a
 
 A NaN in a, b, c or s makes both results NaN, and an infinity leaves the pair unspecified.
 
-A token owns its rows of `q` and `k`. Elements from R on keep their bits. Table entries that no
+A token owns its rows of `q` and `k`. Elements from R on follow `unrotated`. Table entries that no
 token selects are dead.
 
 Invalid: R odd, zero or above D; [3, T] positions without sections, or the reverse;
@@ -45,7 +45,11 @@ Schema schema() {
                          in("cos_sin_cache", kAct | kF32, {"P", "R"}),
                          scalar("is_neox", Kind::kFlag).optional(),
                          scalar("mrope_interleaved", Kind::kFlag).optional(),
-                         in("mrope_section", kI32, {"3"}).optional()}};
+                         in("mrope_section", kI32, {"3"}).optional()},
+          .conventions = {{"unrotated",
+                           {"untouched", "rewritten"},
+                           "Elements from R on keep their bits; or are loaded and stored again, "
+                           "and keep their values."}}};
 }
 
 std::string rejection(const BoundCall& call) {
@@ -131,6 +135,9 @@ void rotate_heads(Request& request, const Part& heads, std::int64_t count, const
       std::tie(value[b], error[b]) = turned(x[b], c, x[a], s, rounding);
     }
     rotated.expect(value, error);
+    if (request.convention("unrotated") == "untouched") continue;
+    const Part rest = heads[head].slice(2 * pairs, request.size("D") - 2 * pairs);
+    rest.expect_codes(rest.codes(), Fates::Match::kValue);
   }
 }
 

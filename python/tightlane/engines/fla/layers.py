@@ -1,4 +1,4 @@
-"""FLA's short convolution, norm and activation."""
+"""FLA's short convolution and norm."""
 
 import torch
 from torch import Tensor
@@ -66,10 +66,3 @@ def rms_norm(x: Tensor, weight: Tensor, eps: float, residual: Tensor | None) -> 
     out, summed = rms_norm(x, weight, None, residual, eps, prenorm=True)
     residual.copy_(summed)
     return out
-
-
-@gpu_kernel("silu_and_mul", precision={"intermediate": "float32"})
-def swiglu(x: Tensor) -> Tensor:
-    from fla.modules.activations import swiglu
-
-    return swiglu(*x.tensor_split(2, dim=1))

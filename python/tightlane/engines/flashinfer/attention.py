@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+import tightlane
 from tightlane.engines.flashinfer.release import VECTORISED, gpu_kernel
 
 _WORKSPACE_BYTES = 128 << 20
@@ -68,6 +69,8 @@ def batch_decode(
     out: Tensor,
     lse: Tensor | None,
 ) -> None:
+    if k_cache.stride() != v_cache.stride():
+        raise tightlane.Unsupported("the caches have the same strides")
     state.run(q, (k_cache, v_cache), out=out, lse=lse, return_lse=lse is not None)
 
 

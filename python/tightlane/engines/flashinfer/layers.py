@@ -56,6 +56,7 @@ def silu_and_mul(x: Tensor, out: Tensor) -> None:
 
 @gpu_kernel(
     "rope",
+    conventions={"unrotated": "rewritten"},
     dtypes=HALF,
     precision=_IN_FLOAT32,
     required=["k"],

@@ -19,7 +19,7 @@ def _top_k_within(top_k: Tensor, vocabulary: int) -> Tensor:
 def joint_sampling(probs: Tensor, top_k: Tensor, top_p: Tensor, rng_state: Tensor) -> Tensor:
     from flashinfer.sampling import top_k_top_p_sampling_from_probs
 
-    top_k, (seed, offset) = _top_k_within(top_k, probs.shape[1]), rng_state.split(1)
+    top_k, (seed, offset) = _top_k_within(top_k, probs.shape[1]), rng_state.chunk(2)
     return top_k_top_p_sampling_from_probs(
         probs, top_k, top_p, filter_apply_order="joint", seed=seed, offset=offset
     )
@@ -44,5 +44,5 @@ def renorm_then_min_p(
         probs = top_k_renorm_probs(probs, _top_k_within(top_k, probs.shape[1]))
     if top_p is not None:
         probs = top_p_renorm_probs(probs, top_p)
-    seed, offset = rng_state.split(1)
+    seed, offset = rng_state.chunk(2)
     return min_p_sampling_from_probs(probs, min_p, seed=seed, offset=offset)
