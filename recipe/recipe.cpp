@@ -50,13 +50,31 @@ Paths prerequisites(std::string_view rules) {
   return paths;
 }
 
-// What a host compiler says of CUDA's and HIP's own syntax and headers.
-bool is_about_gpu_dialect(std::string_view diagnostics) {
-  const auto signs = {"<<<",    "name '__global__'", "name '__device__'", "error: 'cuda",
-                      "'cub/",  "error: 'hip/",      "'threadIdx'",       "'cudaStream_t'",
-                      "'cute/", "'cutlass/"};
-  return std::ranges::any_of(
-      signs, [&](const char* sign) { return diagnostics.find(sign) != std::string_view::npos; });
+// A host compiler's first error, if CUDA's or HIP's own syntax or headers caused it.
+std::string gpu_dialect_error(const std::string& diagnostics) {
+  const std::size_t at = diagnostics.find("error: ");
+  if (at == std::string::npos) return {};
+  const std::size_t start = diagnostics.rfind('\n', at) + 1;
+  const std::size_t end = diagnostics.find('\n', at);
+  const std::string first = diagnostics.substr(start, end - start);
+  const auto signs = {"name '__global__'",
+                      "name '__device__'",
+                      "name '__host__'",
+                      "identifier 'threadIdx'",
+                      "identifier 'blockIdx'",
+                      "identifier 'blockDim'",
+                      "identifier 'gridDim'",
+                      "identifier '__",
+                      "'cuda",
+                      "'hip/",
+                      "'cub/",
+                      "'cute/",
+                      "'cutlass/",
+                      "'thrust/"};
+  const auto shows = [&](const char* sign) { return first.find(sign) != std::string::npos; };
+  // With the toolkit's headers in reach, the first error may be any of its device functions.
+  const bool has_launch = diagnostics.find("<<<") != std::string::npos;
+  return has_launch || std::ranges::any_of(signs, shows) ? first : "";
 }
 
 // Its files go when it does.
@@ -107,11 +125,12 @@ class Build {
   Printed run(const Words& command, const fs::path& subject) const {
     Printed printed = run_command(command);
     if (printed.succeeded) return printed;
-    if (recipe_.architecture.empty() && is_about_gpu_dialect(printed.diagnostics)) {
+    const std::string sign = gpu_dialect_error(printed.diagnostics);
+    if (recipe_.architecture.empty() && !sign.empty()) {
       throw Error(
           "{} is CUDA or HIP source that needs a GPU (see `tightlane list devices`). Device {} "
-          "runs plain host code, and kernels on the portable headers in tightlane/gpu/",
-          subject.string(), recipe_.device);
+          "runs plain host code, and kernels on the portable headers in tightlane/gpu/ ({})",
+          subject.string(), recipe_.device, sign);
     }
     std::string text = printed.output + printed.diagnostics;
     text.erase(text.find_last_not_of('\n') + 1);

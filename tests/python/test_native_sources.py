@@ -134,6 +134,9 @@ def test_a_missing_compiler_is_named(run, monkeypatch):
 def test_ordinary_cuda_is_said_to_need_a_gpu(run):
     ran = run("check", ROOT / "examples/cuda/rms_norm.cu", "--device", "cpu", status=2)
     assert "rms_norm.cu is CUDA or HIP source that needs a GPU" in one_message(ran)
+    Path("bare.cu").write_text("__global__ void fill() {}\nvoid run() { fill<<<1, 1>>>(); }")
+    ran = run("check", "bare.cu", "--device", "cpu", status=2)
+    assert "bare.cu is CUDA or HIP source that needs a GPU" in one_message(ran)
 
 
 def test_a_module_for_another_abi_or_device_is_named(run):
