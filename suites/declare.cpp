@@ -105,7 +105,6 @@ Kernel declare_kernel(const std::string& name, int index, const Module& module, 
     Declaration parsed = parse_declaration(declaration);
     Contract contract(op_named(op), parsed.conventions, parsed.precision);
     check_against(contract.schema, parsed);
-    parsed.validates |= contract.schema.is_validator;
     return {name, index, module, std::move(parsed), std::move(contract)};
   } catch (const std::exception& cause) {
     throw Error("kernel {} of {} is declared wrongly: {}", name, module.label(), cause.what());

@@ -124,7 +124,9 @@ Validity admit(const Kernel& kernel, const Call& call) {
   if (reason.empty()) reason = undeclared_form(declared, bound);
   if (reason.empty() && validity.standing == Standing::kValid)
     reason = undeclared_batch(declared, bound);
-  if (reason.empty() && validity.standing == Standing::kRejected && !declared.validates)
+  // Every kernel of a validator judges contents. Only one that says so checks shapes and dtypes.
+  const bool objects = bound.mismatch().empty() ? kernel.refuses_invalid() : declared.validates;
+  if (reason.empty() && validity.standing == Standing::kRejected && !objects)
     reason = validity.reason + ", and the kernel does not say that it validates";
   return reason.empty() ? validity : Validity{Standing::kOutside, reason};
 }

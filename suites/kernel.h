@@ -40,10 +40,11 @@ struct Kernel {
 
   const Schema& schema() const { return contract.schema; }
   bool runs_on_host() const { return schema().on_host || declaration.device == "cpu"; }
+  bool refuses_invalid() const { return declaration.validates || schema().is_validator; }
   // A user's GPU kernel may lack a path for some input. Host code that validates has no such
   // excuse.
   bool may_refuse_valid_input() const {
-    return scenario != nullptr || (module.is_users && !(schema().on_host && declaration.validates));
+    return scenario != nullptr || (module.is_users && !(schema().on_host && refuses_invalid()));
   }
 };
 

@@ -5,7 +5,7 @@ namespace tightlane {
 namespace {
 
 std::string_view obstacle(const Kernel& kernel) {
-  return kernel.declaration.validates ? "" : "the kernel does not declare that it validates";
+  return kernel.refuses_invalid() ? "" : "the kernel does not declare that it validates";
 }
 
 // One position fewer or more, or none at all.

@@ -22,7 +22,6 @@ def _overflow_of_torch() -> str:
     arrays="torch",
     conventions={"zero_scale": "missing"},
     fixed={"fp8_format": "e4m3fn"},
-    validates=True,
     refuses=(AssertionError, ValueError),
 )
 def load_kv_scales(k_scale: Tensor | None, v_scale: Tensor | None, fp8_format: str) -> Tensor:
@@ -112,6 +111,7 @@ def set_kv_buffer(
     "kv_store",
     device="cuda",
     arrays="torch",
+    conventions={"scale_by": "approximate"},
     sizes="DK == DV",
     types={"k": ["act"], "slots": ["int64"]},
     packed=["k", "v"],
