@@ -54,8 +54,12 @@ void draw_gates(Draw& draw) {
     const bool probe = draw.chance("whole gates", 4);
     // A slow gate remembers past a chunk, and a fast one's cumulative decay leaves float32.
     const double rate = random.pick({1.0, 1.0, std::exp2(random.uniform(-7, 4))});
-    draw.values("g",
-                [&] { return probe ? random.pick({0.0, 0.0, -200.0}) : -rate * random.uniform(); });
+    // A gate too small to move a cumulative sum shows a kernel that trusts such sums to decrease.
+    const bool idles = draw.chance("idle gates", 3);
+    draw.values("g", [&] {
+      if (probe) return random.pick({0.0, 0.0, -200.0});
+      return idles && random.one_in(3) ? -0x1p-24 : -rate * random.uniform();
+    });
     draw.values("beta", [&] { return probe ? random.pick({0.0, 0.5, 1.0}) : random.uniform(); });
     draw.set_included("dt_bias", false);
     draw.set_included("lower_bound", false);

@@ -27,7 +27,11 @@ Schema schema() {
        .parameters = {in("query_start_loc", kI32, {"B+1"}).as(Role::kOffsets, {"N"}),
                       in("has_initial_state", kBoolean, {"B"}).optional(),
                       inout("state", kF32 | DType::kBFloat16, {"S", "HV", "V", "K"})},
-       .conventions = {query_padding_convention()}});
+       .conventions = {query_padding_convention(),
+                       {"positive_gate",
+                        {"grows", "unspecified"},
+                        "A gamma above 0 makes the state grow; or the kernel relies on gates that "
+                        "forget, and it leaves that head of that request unspecified."}}});
 }
 
 void run_head(Request& request, std::int64_t head, bool resumes) {
@@ -35,16 +39,21 @@ void run_head(Request& request, std::int64_t head, bool resumes) {
   DeltaChunks chunks(request, state);
   std::vector<Inexact> outputs;
   outputs.reserve(request.tokens());
+  bool grows = false;
   for (std::int64_t token = 0; token < request.tokens(); ++token) {
-    outputs.push_back(chunks.step(DeltaToken(request, head, token)));
+    const DeltaToken inputs(request, head, token);
+    grows = grows || (inputs.gamma.value > 0).any();
+    outputs.push_back(chunks.step(inputs));
   }
+  const bool is_lost =
+      chunks.is_lost() || (grows && request.convention("positive_gate") == "unspecified");
   for (std::int64_t token = 0; token < request.tokens(); ++token) {
     const Part out = request["out"][token][head];
-    chunks.is_lost() ? out.leave_unspecified() : outputs[token].expect_in(out);
+    is_lost ? out.leave_unspecified() : outputs[token].expect_in(out);
   }
   if (request.padded()) return;
   const Part stored = request["state"][head];
-  chunks.is_lost() ? stored.leave_unspecified() : state.expect_in(request, stored);
+  is_lost ? stored.leave_unspecified() : state.expect_in(request, stored);
 }
 
 void reference(Request& request) {

@@ -14,6 +14,8 @@ _PACKED = {
     "contiguous": ["dt_bias", "out"],
     "refuses": (ValueError,),
 }
+# A pool always has a slot, the one for padding.
+_SCATTER = {"device": "cuda", "arrays": "torch", "sizes": "S > 0", "refuses": (ValueError,)}
 
 
 @SGLANG.kernel("gated_delta_decode", **_PACKED, conventions={"beta_rounding": "act"})
@@ -137,7 +139,7 @@ def gated_delta_verify(
     "gated_delta_prefill",
     device="cuda",
     arrays="torch",
-    conventions={"pad_output": "unspecified"},
+    conventions={"pad_output": "unspecified", "positive_gate": "unspecified"},
     dtypes=["bfloat16", "float16"],
     contiguous=["state"],
     sizes="K <= 256",
@@ -171,7 +173,7 @@ def gdn_chunked_prefill(
     )[0][0]
 
 
-@SGLANG.kernel("state_commit", device="cuda", arrays="torch", refuses=(ValueError,))
+@SGLANG.kernel("state_commit", **_SCATTER)
 def state_scatter(src: Tensor, slots: Tensor, accepted: Tensor, dst: Tensor) -> None:
     from sglang.kernels.ops.mamba.mamba_state_scatter_triton import (
         fused_mamba_state_scatter_with_mask,
@@ -180,7 +182,7 @@ def state_scatter(src: Tensor, slots: Tensor, accepted: Tensor, dst: Tensor) -> 
     fused_mamba_state_scatter_with_mask(dst, src, slots, accepted - 1)
 
 
-@SGLANG.kernel("state_commit", device="cuda", arrays="torch", refuses=(ValueError,))
+@SGLANG.kernel("state_commit", **_SCATTER)
 def window_scatter(src: Tensor, slots: Tensor, accepted: Tensor, dst: Tensor) -> None:
     from sglang.kernels.ops.mamba.mamba_state_scatter_triton import (
         fused_conv_window_scatter_with_mask,
