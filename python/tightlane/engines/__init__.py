@@ -109,8 +109,6 @@ class Engine:
             keywords = {"name": f"{self.package}.{function.__name__}", **declaration}
             if keywords.get("device") == "cpu":
                 keywords.setdefault("jit", False)  # Whatever else in the engine is compiled.
-            # What turns out to be missing only during a call is no fault of the kernel.
-            keywords["refuses"] = (*keywords.get("refuses", ()), ImportError)
             steps = (function, keywords.get("setup"), keywords.get("plan"))
             for step in filter(None, () if _op.for_references_only else steps):
                 if not keywords.get("unavailable") and (why := self._why_unavailable(step)):

@@ -14,9 +14,11 @@ import types
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tightlane import Unsupported
 
-class MissingDependencyError(ImportError):
-    """An engine's code used something that could not be imported."""
+
+class MissingDependencyError(ModuleNotFoundError, Unsupported):
+    """An engine's code used something that could not be imported: a refusal, not a fault."""
 
 
 def _importing() -> bool:
@@ -89,9 +91,12 @@ def stand_in(package: str, unused: Sequence[str] = ()) -> None:
                 raise ModuleNotFoundError(f"No module named {name!r}", name=name)
             return real_import(name, globals, locals, fromlist, level)
         except Exception as error:
+            missing = f"{importer} cannot import {name}: {error}"
             in_module_body = locals is globals
-            if not in_module_body or _is_guarded(sys._getframe(1)):
-                raise
-            return _placeholder_module(name, f"{importer} cannot import {name}: {error}")
+            if in_module_body and not _is_guarded(sys._getframe(1)):
+                return _placeholder_module(name, missing)
+            if isinstance(error, ModuleNotFoundError):
+                raise MissingDependencyError(missing, name=error.name) from error
+            raise
 
     builtins.__import__ = import_or_stand_in  # type: ignore[assignment]
