@@ -11,9 +11,10 @@ from tightlane.engines.sglang.release import SGLANG
     "paged_attention",
     device="cuda",
     arrays="torch",
-    conventions={"pad_output": "unwritten"},
+    conventions={"pad_output": "unwritten", "short_requests": "never"},
     dtypes=["bfloat16", "float16"],
     types={"q": ["act"], "k_cache": ["act"]},
+    sizes="D > 8 and Dv > 8",  # Triton's `dot` needs tiles of 16.
     contiguous=["k_cache", "v_cache"],
     synchronizes=True,
 )
@@ -31,8 +32,8 @@ def decode_attention(
 ) -> None:
     from sglang.kernels.ops.attention.decode_attention import decode_attention_fwd
 
-    if (query_start_loc.diff() != 1).any() or (seq_lens == 0).any() or len(seq_lens) == 0:
-        raise tightlane.Unsupported("a decode has requests, each with one row and a position")
+    if (query_start_loc.diff() != 1).any() or len(seq_lens) == 0:
+        raise tightlane.Unsupported("a decode has requests, and each has one row")
     requests, page_size, splits = len(seq_lens), k_cache.shape[1], 8
     positions = torch.arange(block_table.shape[1] * page_size, device=q.device)
     slots = block_table[:, positions // page_size].long() * page_size + positions % page_size

@@ -15,6 +15,8 @@ def place_embeddings(mm_embeds: Tensor, is_multimodal: Tensor, inputs_embeds: Te
     from sglang.srt.managers import mm_schedule, mm_utils
 
     placeholders = int(is_multimodal.sum())
+    if placeholders == 0:  # The engine then asks for no rows.
+        return
     # There is no server, whose settings only choose the words of a warning here.
     with mock.patch.object(mm_schedule, "get_schedule"):
         rows = mm_schedule._adjust_embedding_length(mm_embeds, placeholders, mock.Mock())
