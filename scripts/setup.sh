@@ -37,14 +37,14 @@ need_packages() {
 mapfile -t build_packages < <(awk '!/^#/ { print $1 }' "$root/scripts/packages.txt")
 build_packages+=(cmake ninja-build libgmock-dev libgtest-dev python3-dev)
 
-# need_python_packages FILE: installs a list of requirements into the build's own environment.
+# need_python_packages FILE [PIP_OPTION...]: installs requirements into the build's own environment.
 need_python_packages() {
   local stamp
   stamp=$venv/$(basename "$1")
   cmp -s "$1" "$stamp" && return 0
   need_packages python3-venv
   echo "tightlane: installing the Python packages in $1" >&2
-  { quietly python3 -m venv "$venv" && quietly "$venv/bin/pip" install --requirement "$1"; } ||
+  { quietly python3 -m venv "$venv" && quietly "$venv/bin/pip" install --requirement "$@"; } ||
     fail "cannot install the Python packages in $1. They need Python 3.11 or later."
   cp "$1" "$stamp"
 }

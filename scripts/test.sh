@@ -6,4 +6,5 @@ source "$(dirname "$(readlink -f "$0")")/setup.sh"
 
 build_targets all tightlane_tests
 need_python_packages "$root/scripts/requirements.txt"
+need_python_packages "$root/scripts/requirements-engines.txt" --no-deps
 exec ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
