@@ -61,7 +61,7 @@ std::string commented(const std::string& text, const std::string& marker) {
   Words lines;
   std::istringstream stream(text);
   for (std::string line; std::getline(stream, line);)
-    lines.push_back(line.empty() ? marker : marker + " " + line);
+    lines.push_back(line.empty() ? marker : fmt::format("{} {}", marker, line));
   while (lines.back() == marker) lines.pop_back();
   return joined(lines, "\n");
 }
@@ -103,7 +103,7 @@ std::string cpp_getter(const Parameter& parameter) {
     return fmt::format("call.{}tensor<{}>({})", parameter.is_optional ? "optional_" : "",
                        cpp_type(parameter), name);
   }
-  const std::string getter =
+  std::string getter =
       fmt::format("call.{}({})", kGetters.at(static_cast<int>(parameter.kind)), name);
   if (!parameter.is_optional) return getter;
   return fmt::format("call.has({}) ? {} : {}()", name, getter, cpp_type(parameter));

@@ -117,7 +117,7 @@ class Assertions {
   }
 
   std::string within(const Claim& claim) const {
-    const std::string is_nan = fmt::format("isnan({})", got_);
+    std::string is_nan = fmt::format("isnan({})", got_);
     if (std::isnan(claim.least)) return is_nan;
     const std::string test = claim.least == claim.most
                                  ? fmt::format("{} == {}", got_, real_literal(claim.least))

@@ -125,7 +125,7 @@ class Launches {
   }
 
   std::string run(int step, const Site& site) const {
-    const std::string text = call(adapter_.run, step, site);
+    std::string text = call(adapter_.run, step, site);
     if (adapter_.returns.empty()) return text;
     Lines outputs;
     for (const std::string& name : adapter_.returns) outputs.push_back(argument(name, step, site));

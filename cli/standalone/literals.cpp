@@ -174,7 +174,7 @@ std::string contents_literal(const Step& step, const std::string& name,
   const Tensor& tensor = step.call.tensor(name);
   Contents contents(tensor, helpers);
   if (!tensor.has_contents()) return contents.of_bytes(step.sentinel);
-  const std::string text = contents.written_out();
+  std::string text = contents.written_out();
   if (!text.empty()) return text;
   return stored_in ? contents.from_case(*stored_in, name)
                    : contents.in_full(dtype_literal(tensor.dtype(), helpers.is_torch()));

@@ -216,7 +216,7 @@ def test_tensors_keep_every_bit(tmp_path):
     ],
 )
 def test_on_a_gpu(tmp_path, kernel, check, complaint, feature):
-    options = {"kernel": kernel, "checks": check, "cases": 12, "timeout": 2, "jobs": 1}
+    options = {"kernel": kernel, "checks": check, "cases": 100, "timeout": 2, "jobs": 1}
     results = tightlane.check(SOURCES / "mendable_triton.py", out=tmp_path, **options)
     assert results.findings, results
     assert feature in results.findings[0].script.read_text()

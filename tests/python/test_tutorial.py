@@ -13,7 +13,7 @@ TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
 def test_each_command_prints_what_the_page_shows(tmp_path):
     text = TUTORIAL.read_text()
     if os.environ.get("TIGHTLANE_TEST_DEVICE") != "cuda":
-        text = text.partition("## On a GPU")[0]
+        text = text.partition("## Triton")[0]
     folders = [Path(os.environ["TIGHTLANE"]).absolute().parent, Path(sys.executable).parent]
     variables = {"PATH": os.pathsep.join([*map(str, folders), os.environ["PATH"]])}
     if not importlib.metadata.entry_points(group="pytest11", name="tightlane"):

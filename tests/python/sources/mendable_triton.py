@@ -38,7 +38,7 @@ def one_bad_configuration(x):
     return activation(x, "configuration")
 
 
-@silu()
+@silu(contiguous=["out"])
 def narrow_offset(x):
     return activation(x, "wraps")
 
