@@ -36,9 +36,8 @@ def test_every_triton_starter_loads(tmp_path):
     assert len(listed.stdout.splitlines()) == len(files), listed.stderr
 
 
-@pytest.mark.parametrize("op", ["rms_norm", "pad_batch"])
-def test_an_empty_cuda_starter_is_no_pass(tmp_path, op):
-    files = starters(tmp_path, "cuda", [op])
+def test_an_empty_cpp_starter_for_the_host_is_no_pass(tmp_path):
+    files = starters(tmp_path, "cuda", ["pad_batch"])  # The tutorial has one with a launch.
     results = tightlane.check(files, cases=10, device="cpu", jobs=1, out=tmp_path)
     assert any(
         "was not written" in each.message or "is still" in each.message for each in results.findings
