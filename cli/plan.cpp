@@ -48,8 +48,8 @@ bool has_work(const Entrant& entrant) { return entrant.driver != nullptr; }
 
 bool is_available(const Kernel& kernel) { return kernel.declaration.unavailable.empty(); }
 
-[[noreturn]] void refuse_unavailable(const Kernel& kernel) {
-  throw Error("kernel {} did not run: {}", kernel.name, kernel.declaration.unavailable);
+[[noreturn]] void refuse_unavailable(const Kernel& kernel, std::string_view advice = {}) {
+  throw Error("kernel {} did not run: {}{}", kernel.name, kernel.declaration.unavailable, advice);
 }
 
 KernelResult* result_of(const Kernel& kernel, Results& results) {
@@ -188,7 +188,7 @@ void Plan::require_judgements(const Results& results) const {
     const bool lacks_gpu = kernel.declaration.device == "cuda" && !worker_.target().is_gpu();
     const bool is_excused = lacks_gpu ? options_.device != "auto" : !kernel.module.engine.empty();
     if (!is_available(kernel) && !is_excused && options_.command != "replay")
-      refuse_unavailable(kernel);
+      refuse_unavailable(kernel, lacks_gpu ? "; --device cpu asks for the others alone" : "");
   }
   for (const std::string& name : options_.checks) {
     const auto is_its_run = [&](const CheckTally& tally) {

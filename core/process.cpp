@@ -72,6 +72,7 @@ pid_t spawn(const std::filesystem::path& program, std::vector<std::string> argum
 }
 
 void end_process(pid_t id) {
+  kill(-id, SIGKILL);
   kill(id, SIGKILL);
   TEMP_FAILURE_RETRY(waitpid(id, nullptr, 0));
 }
@@ -130,6 +131,7 @@ SharedMemory::SharedMemory(Descriptor file)
 SharedMemory SharedMemory::inherit() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // A hung kernel would never notice the closed socket.
   ignore_interrupts();
+  setpgid(0, 0);  // The compilers that it starts then end with it, and not at a Ctrl-C.
   // A compiler that outlived the child would hide its death by keeping the socket open.
   for (const int file : {kSocket, kMemory}) fcntl(file, F_SETFD, FD_CLOEXEC);
   return SharedMemory(Descriptor(kMemory));

@@ -26,6 +26,7 @@ struct Axis {
   AxisRole role = AxisRole::kFeature;
   bool may_be_empty = role != AxisRole::kFeature;
   bool follows_batch = false;  // A feature axis that is no constant of a model: a table's width.
+  bool holds_pages = false;    // A pool that is as large as memory allows.
 };
 
 // One extent of a tensor, such as "N", "C+E" or "B+1".

@@ -156,7 +156,7 @@ class Campaign {
     for (std::int64_t index = first; index < end && !is_too_late_for(index); ++index) {
       Trial trial = driver.trial(index);
       const bool is_wanted = is_deployed(*entrant.kernel, trial.drawn);
-      if (!is_wanted && track.ledger.skips_undeployed()) {
+      if (track.ledger.skips(trial.twists, is_wanted)) {
         driver.observe({}, {});
         continue;
       }

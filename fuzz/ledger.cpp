@@ -17,7 +17,7 @@ int weight_of(const Mismatch& mismatch) {
 }  // namespace
 
 bool Ledger::enter(const Record& record) {
-  if (!record.is_deployed && skips_undeployed_) return false;
+  if (skips(record.twists, record.is_deployed)) return false;
   if (!record.is_deployed && record.examination.failure) {
     const bool is_unlike = undeployed_.enter(*record.examination.failure);
     skips_undeployed_ = undeployed_.weight >= kEnoughFailures;
@@ -58,17 +58,36 @@ bool Ledger::enter(const Record& record) {
 
 bool Ledger::Failures::enter(const Failure& failure) {
   const Mismatch& mismatch = failure.mismatch;
-  weight += weight_of(mismatch);
+  weight += last_weight = weight_of(mismatch);
   const Call& call = failure.failing.steps[mismatch.step].call;
   const std::string argument = mismatch.argument >= 0 ? call.arguments[mismatch.argument].name : "";
-  return kinds.size() < kMostShrinks && kinds.emplace(mismatch.symptom, argument).second;
+  last_kind = {mismatch.symptom, argument};
+  return kinds.size() < kMostShrinks && kinds.insert(last_kind).second;
+}
+
+void Ledger::Failures::forget_last() {
+  weight -= last_weight;
+  kinds.erase(last_kind);
+}
+
+bool Ledger::skips(CheckSet twists, bool is_deployed) const {
+  return (twists & retired_.load()).any() || (!is_deployed && skips_undeployed_);
 }
 
 bool Ledger::enter_finding(const Finding& finding) {
-  return (finding.is_deployed ? deployed_ : undeployed_).checks.insert(finding.check).second;
+  const bool is_first =
+      (finding.is_deployed ? deployed_ : undeployed_).checks.insert(finding.check).second;
+  const int check = check_index(finding.check);
+  if (is_first && finding.is_deployed && all_checks()[check]->is_separable) {
+    retired_ = retired_.load().set(check);
+    deployed_.forget_last();
+  }
+  return is_first;
 }
 
-bool Ledger::has_failed_enough() const { return deployed_.weight >= kEnoughFailures; }
+bool Ledger::has_failed_enough() const {
+  return deployed_.weight >= kEnoughFailures || (wanted_ & ~retired_.load()).none();
+}
 
 KernelResult Ledger::result() const {
   KernelResult result = result_;

@@ -25,21 +25,25 @@ class Ledger {
 
   // Returns whether the record has a failure unlike those before, which is worth shrinking.
   bool enter(const Record& record);
-  // Returns whether it is the kernel's first finding under that check.
+  // Of the last record. Returns whether it is the kernel's first finding under that check.
   bool enter_finding(const Finding& finding);
 
   std::int64_t cases() const { return result_.cases; }
   // More cases would only show the same faults again.
   bool has_failed_enough() const;
-  // The same holds outside the deployed sizes, so such cases need not run. Any thread may ask.
-  bool skips_undeployed() const { return skips_undeployed_; }
+  // The same holds for some kinds of case, which then need not run. Any thread may ask.
+  bool skips(CheckSet twists, bool is_deployed) const;
   KernelResult result() const;
 
  private:
   struct Failures {
     bool enter(const Failure& failure);
+    void forget_last();
 
-    std::set<std::tuple<Symptom, std::string>> kinds;
+    using Kind = std::tuple<Symptom, std::string>;
+    std::set<Kind> kinds;
+    Kind last_kind;
+    int last_weight = 0;
     std::set<std::string> checks;
     int weight = 0;
   };
@@ -54,6 +58,7 @@ class Ledger {
   Failures deployed_;
   Failures undeployed_;
   std::atomic<bool> skips_undeployed_ = false;
+  std::atomic<CheckSet> retired_;  // Twists whose fault would hide every other.
 };
 
 }  // namespace tightlane

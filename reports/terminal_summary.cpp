@@ -37,8 +37,21 @@ std::string worst_error(const KernelResult& result) {
   return any_passed ? fmt::format("{:.3f}", result.worst_error_over_bound) : "-";
 }
 
+// The one reason for which none of its checks ran, if there is one.
+std::string why_not_started(const KernelOutcome& kernel) {
+  if (kernel.checks.size() < 2) return {};
+  const std::string& reason = kernel.checks.front().tally.not_run_because;
+  const auto shares_it = [&](const CheckOutcome& check) {
+    return check.tally.not_run_because == reason;
+  };
+  return kernel.verdict() == Verdict::kNotRun && std::ranges::all_of(kernel.checks, shares_it)
+             ? reason
+             : "";
+}
+
 std::string remarks(const KernelOutcome& kernel) {
-  std::string text;
+  std::string text = why_not_started(kernel);
+  if (!text.empty()) text.insert(0, "  ");
   for (const CheckOutcome& check : kernel.checks) {
     if (check.verdict() == Verdict::kFailed) {
       text += (text.empty() ? "  fails " : ", ") + check.tally.check;
@@ -81,7 +94,7 @@ std::string checks_not_run(const std::vector<KernelOutcome>& kernels) {
   std::map<std::pair<std::string, std::string>, Names> kernels_by_reason_and_check;
   for (const KernelOutcome& kernel : kernels) {
     for (const CheckOutcome& check : kernel.checks) {
-      if (check.verdict() == Verdict::kNotRun) {
+      if (check.verdict() == Verdict::kNotRun && why_not_started(kernel).empty()) {
         kernels_by_reason_and_check[{check.tally.not_run_because, check.tally.check}].push_back(
             kernel.label());
       }

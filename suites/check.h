@@ -45,6 +45,8 @@ struct Check {
   } heavy;
   bool is_scenario = false;
   bool changes_strides = false;
+  // No case without the twist has its faults, so after a finding the run can go on without it.
+  bool is_separable = false;
 
   // A scenario's check runs on the scenario, and every other on a kernel itself.
   bool runs_on(const Kernel& kernel) const { return is_scenario == (kernel.scenario != nullptr); }

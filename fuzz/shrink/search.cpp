@@ -11,6 +11,12 @@ constexpr int kMostRuns = 5000;
 constexpr int kTimeoutsInBudget = 3;  // The time limit matters only where each run ends a worker.
 constexpr std::int64_t kTriedAtEachEnd = 8;
 
+// A message may end with where it was raised: "(my.py, line 3)".
+std::string_view place_in(std::string_view message) {
+  const std::size_t begin = message.rfind('(');
+  return message.find(", line ", begin) != message.npos ? message.substr(begin) : "";
+}
+
 }  // namespace
 
 Search::Search(Worker& worker, const Kernel& kernel, Failure failure, bool restarts)
@@ -98,6 +104,8 @@ bool Search::attempt(const Case& candidate) {
 bool Search::is_same_kind(const Mismatch& other) const {
   const Mismatch& first = best_.mismatch;
   if (first.ends_worker()) return true;
+  if (first.symptom == Symptom::kFailed && other.symptom == Symptom::kFailed)
+    return place_in(first.note) == place_in(other.note);
   // Simpler old contents must not make a wrong element look unwritten, or the reverse.
   if (first.symptom == Symptom::kWrong && other.symptom == Symptom::kUnwritten) return false;
   if (first.symptom == Symptom::kUnwritten && other.symptom == Symptom::kWrong &&

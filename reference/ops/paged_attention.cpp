@@ -37,7 +37,7 @@ Schema schema() {
       .definition = std::string(kDefinition) + kSoftmaxRowDefinition,
       .axes = {{"B", "request", AxisRole::kRequest},
                {"T", "token", AxisRole::kToken},
-               {"P", "page", AxisRole::kPool},
+               {.name = "P", .noun = "page", .role = AxisRole::kPool, .holds_pages = true},
                {"S", "page entry"},
                {"M", "table entry", AxisRole::kCapacity},
                {"H", "head"},

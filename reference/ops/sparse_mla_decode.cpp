@@ -49,7 +49,7 @@ Schema schema() {
       .summary = "Attends from each token to its own list of cached latent vectors.",
       .definition = std::string(kDefinition) + kSoftmaxRowDefinition,
       .axes = {{"T", "token", AxisRole::kRequest},
-               {"P", "page", AxisRole::kPool},
+               {.name = "P", .noun = "page", .role = AxisRole::kPool, .holds_pages = true},
                {"S", "page entry"},
                {"W", "slot element"},
                {"H", "head"},

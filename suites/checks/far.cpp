@@ -14,6 +14,18 @@ std::string_view obstacle(const Kernel& kernel) {
   return kernel.schema().on_host ? "the op runs on the host, with no strides or grid" : "";
 }
 
+// Slots and pages are as many as memory holds. A table, such as one of experts, is not.
+bool grows_with_memory(const Kernel& kernel, const Argument& argument) {
+  const Axis* axis = kernel.schema().leading_axis(*kernel.schema().parameter(argument.name));
+  return axis != nullptr && (axis->role == AxisRole::kSlot || axis->holds_pages) &&
+         std::ranges::count(kernel.declaration.sizes.names(), axis->name) == 0;
+}
+
+// Code for the host may well convert a whole pool, which no kernel for a GPU can afford to.
+bool can_relocate(const Kernel& kernel, const Argument& argument) {
+  return !kernel.runs_on_host() && grows_with_memory(kernel, argument);
+}
+
 // The last position of one axis of one tensor lies just past 2^31 or 2^32 elements.
 void spread(Call& call, const Kernel& kernel, Random& random) {
   const Schema& schema = kernel.schema();
@@ -23,18 +35,18 @@ void spread(Call& call, const Kernel& kernel, Random& random) {
     if (tensor == nullptr) continue;
     tensor->place({});
     if (schema.parameter(argument.name)->is_on_host || tensor->size() == 0) continue;
-    const Parameter& parameter = *schema.parameter(argument.name);
-    // Code for the host may well convert a whole pool, which no kernel for a GPU can afford to.
-    const bool can_relocate =
-        !kernel.runs_on_host() && (schema.position_of(parameter, AxisRole::kSlot) == 0 ||
-                                   schema.position_of(parameter, AxisRole::kPool) == 0);
     for (int axis = 0; axis + 1 < tensor->rank(); ++axis) {
-      const bool can_spread =
-          kernel.declaration.takes_stride(argument.name, axis) || (axis == 0 && can_relocate);
+      const bool can_spread = kernel.declaration.takes_stride(argument.name, axis) ||
+                              (axis == 0 && can_relocate(kernel, argument));
       if (can_spread && tensor->shape()[axis] > 1 && tensor->shape()[axis] <= kMostSlabs)
         axes.emplace_back(&argument, axis);
     }
   }
+  // A kernel has one finding here, and an engine's pools are what gets that large first.
+  const auto is_no_pool = [&](const auto& each) {
+    return each.second != 0 || !grows_with_memory(kernel, *each.first);
+  };
+  if (random.one_in(2) && !std::ranges::all_of(axes, is_no_pool)) std::erase_if(axes, is_no_pool);
   if (axes.empty()) return;
   const auto [chosen, axis] = axes[random.below(std::ssize(axes))];
   Tensor* tensor = chosen->tensor();
@@ -73,13 +85,14 @@ bool explains(const Evidence& evidence) {
 }  // namespace
 
 const Check kFar{
-    "far",
-    "Rows past 2^31 and 2^32 elements, and more than 65,535 requests, give the same result.",
-    obstacle,
-    twist,
-    explains,
-    {.twist = crowd, .trials = 1, .budget = 0},
-    false,
-    true};
+    .name = "far",
+    .summary =
+        "Rows past 2^31 and 2^32 elements, and more than 65,535 requests, give the same result.",
+    .obstacle = obstacle,
+    .twist = twist,
+    .explains = explains,
+    .heavy = {.twist = crowd, .trials = 1, .budget = 0},
+    .changes_strides = true,
+    .is_separable = true};
 
 }  // namespace tightlane

@@ -65,6 +65,7 @@ const Check kLayout{
     .summary = "Strides, minimal alignment and in-place forms give the same result, or a refusal.",
     .twist = twist,
     .explains = explains,
-    .changes_strides = true};
+    .changes_strides = true,
+    .is_separable = true};
 
 }  // namespace tightlane

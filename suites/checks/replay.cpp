@@ -22,7 +22,11 @@ bool explains(const Evidence& evidence) {
 
 }  // namespace
 
-const Check kReplay{"replay", "A graph captured with one batch gives another batch's result.",
-                    why_not_capturable, twist, explains};
+const Check kReplay{.name = "replay",
+                    .summary = "A graph captured with one batch gives another batch's result.",
+                    .obstacle = why_not_capturable,
+                    .twist = twist,
+                    .explains = explains,
+                    .is_separable = true};
 
 }  // namespace tightlane

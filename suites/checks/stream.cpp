@@ -24,9 +24,14 @@ bool explains(const Evidence& evidence) {
 
 }  // namespace
 
-const Check kStream{"stream",
-                    "Inputs that arrive late on the caller's stream, and two calls that overlap, "
-                    "give the right result.",
-                    why_no_stream, twist, explains};
+const Check kStream{
+    .name = "stream",
+    .summary =
+        "Inputs that arrive late on the caller's stream, and two calls that overlap, "
+        "give the right result.",
+    .obstacle = why_no_stream,
+    .twist = twist,
+    .explains = explains,
+    .is_separable = true};
 
 }  // namespace tightlane

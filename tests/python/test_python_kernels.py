@@ -352,3 +352,33 @@ def test_a_missing_argument_gets_one_finding(run):
 def test_a_file_as_editors_save_it(run, tmp_path):
     text = "\ufeff" + (PRELUDE + declared()).replace("\n", "\r\n")
     assert run("", prelude=text).status == 0
+
+
+def test_a_fault_under_far_strides_hides_no_other(run):
+    ran = run(
+        """
+        import os
+
+        @tightlane.kernel("silu_and_mul", dtypes=["float32"])
+        def two_faults(x):
+            if x.strides[0] * len(x) > 2**31:
+                os.abort()
+            return swiglu(x) + (x.shape[1] == 2 * 17)
+    """,
+        "--cases",
+        "400",
+    )
+    assert ran.checks() == {("two_faults", "far"), ("two_faults", "values")}, ran.text
+
+
+def test_shrinking_keeps_to_one_exception(run):
+    ran = run(
+        """
+        @tightlane.kernel("silu_and_mul", dtypes=["float32"])
+        def two_faults(x):
+            assert len(x) > 0
+            raise KeyError("the first")
+    """,
+        "--no-golden",
+    )
+    assert "KeyError" in ran.results["findings"][0]["message"], ran.text

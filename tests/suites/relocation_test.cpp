@@ -37,7 +37,7 @@ std::map<std::string, Tally> far_runs(const std::filesystem::path& module) {
 TEST(RelocatedPools, SoundKernelsConform) {
   const auto tallies = far_runs(home_directory() / test_device() / "kernels.so");
   for (const auto& [kernel, tally] : tallies) EXPECT_EQ(tally.failed, 0) << kernel;
-  for (const char* kernel : {"kv_store", "paged_attention", "gated_delta_decode", "rope"})
+  for (const char* kernel : {"kv_store", "paged_attention", "gated_delta_decode"})
     EXPECT_GT(tallies.at(kernel).relocated, 5) << kernel;
 }
 
