@@ -205,7 +205,10 @@ class Campaign {
     const Kernel& kernel = *track.entrant.kernel;
     worker.control().wants_coverage = false;
     Failure shrunk = shrink(worker, kernel, failure);
-    shrunk.failing.settings = shrunk.outcome.settings;
+    const std::vector<Step>& steps = shrunk.failing.steps;
+    // Settings bind every step.
+    if (std::ranges::count(steps, steps.back().tuning, &Step::tuning) == std::ssize(steps))
+      shrunk.failing.settings = shrunk.outcome.settings;
     Finding finding = describe(kernel, failure, shrunk);
     finding.is_deployed = is_deployed(kernel, shrunk.failing);
     if (!track.ledger.enter_finding(finding)) return;

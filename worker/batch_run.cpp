@@ -38,6 +38,7 @@ class BatchRun {
         kernel_(*kernel.kernel),
         states_(kernel.states),
         settings_(control.settings),
+        pinned_settings_(control.settings),
         device_(*place.device),
         device_type_(place.type),
         allocations_(place.allocations) {}
@@ -154,7 +155,10 @@ class BatchRun {
   void call(wire::Command& command) {
     command.status = wire::Status::kOk;
     bool& is_unprepared = is_unprepared_.at(static_cast<int>(command.state));
-    if (command.phases.setup) is_unprepared = false;
+    if (command.phases.setup) {
+      is_unprepared = false;
+      settings_.assign(pinned_settings_.view());  // Or one case's choice would bind the next.
+    }
     if (is_unprepared || (!command.phases.run && kernel_.plan == nullptr)) return;
     const std::span<wire::Argument> arguments = arguments_of(command);
     std::vector<std::byte*> addresses(arguments.size());
@@ -248,6 +252,7 @@ class BatchRun {
   const TightlaneKernel& kernel_;
   std::array<void*, 3>& states_;
   wire::Text<TIGHTLANE_SETTINGS_BYTES>& settings_;
+  wire::Text<TIGHTLANE_SETTINGS_BYTES> pinned_settings_;
   Device& device_;
   DLDeviceType device_type_;
   Allocations& allocations_;
