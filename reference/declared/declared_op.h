@@ -18,6 +18,9 @@ struct WholeRange {
   std::vector<std::int64_t> choices;
 
   bool empty() const { return least.empty(); }
+  bool has_on_its_grid(std::int64_t number) const {
+    return number % step == 0 && (choices.empty() || std::ranges::count(choices, number) > 0);
+  }
 };
 
 struct DeclaredAxis {

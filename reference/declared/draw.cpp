@@ -3,13 +3,13 @@
 
 #include "reference/declared/declared_op.h"
 #include "reference/declared/words.h"
-#include "reference/steering.h"
 
 namespace tightlane {
 namespace {
 
-constexpr std::int64_t kMostCpuTokens = 64;  // Of a request of production shape.
-constexpr double kWideRatio = 16;            // A wider range is drawn evenly in its logarithm.
+constexpr std::int64_t kMostCpuTokens = 64;       // Of a request of production shape.
+constexpr std::int64_t kFarthestSearched = 4096;  // For a size that meets the requirements.
+constexpr double kWideRatio = 16;                 // A wider range is drawn evenly in its logarithm.
 
 class Drawer {
  public:
@@ -116,13 +116,14 @@ class Drawer {
         const auto known = sizes_.find(other);
         return known != sizes_.end() ? std::optional(known->second) : std::nullopt;
       };
-      return candidate % range.step == 0 && candidate <= most &&
+      return candidate >= least && candidate <= most && range.has_on_its_grid(candidate) &&
              std::ranges::all_of(declared_.requirements,
                                  [&](const Formula& each) { return each.may_hold(value); });
     };
-    for (const Formula& requirement : declared_.requirements) {
-      if (range.choices.empty() && names_it(requirement))
-        number = steer(number, least, most, requirement, is_allowed, random_);
+    for (std::int64_t away = 0; away <= std::min(most - least, kFarthestSearched); ++away) {
+      for (const std::int64_t candidate : {number + away, number - away}) {
+        if (is_allowed(candidate)) return draw_.constant(name, candidate);
+      }
     }
     return draw_.constant(name, number);
   }

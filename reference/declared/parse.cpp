@@ -46,6 +46,7 @@ class Parser {
     if (std::ranges::all_of(schema_.parameters, is_input))
       throw Error("it has no `out` or `inout` argument");
     for (const Axis& axis : schema_.axes) check_use_of(axis);
+    for (const Production& shape : op_.production) check_sizes_of(shape);
     if (std::ranges::none_of(declared_.arguments, &DeclaredArgument::marks_padding)) return;
     if (schema_.parameter_with(Role::kSlots) != nullptr) {
       std::erase(schema_.conventions.emplace_back(pad_slot_convention()).values, "sink");
@@ -278,6 +279,7 @@ class Parser {
       }
       rules.is_unique = true;
     }
+    if (!rules.wholes.empty()) throw Error("an index has the range of its axis, and no other");
     if (rules.is_distinct && !parameter.extents.empty())
       declared_.requirements.emplace_back(parameter.extents.back().text + " <= " + target.name);
     if (rules.marks_padding) parameter.role = Role::kSlots;
@@ -362,6 +364,26 @@ class Parser {
       }
     }
     op_.production.push_back(std::move(shape));
+  }
+
+  // Or it would never be drawn, and nobody would know.
+  void check_sizes_of(const Production& shape) const {
+    const auto pinned = [&](std::string_view name) -> std::optional<std::int64_t> {
+      const auto pin = std::ranges::find(shape.pins, name, &Pin::name);
+      return pin != shape.pins.end() ? std::optional(pin->number) : std::nullopt;
+    };
+    for (const Formula& requirement : declared_.requirements) {
+      if (!requirement.may_hold(pinned))
+        throw Error("the production shape {} breaks `{}`", shape.name, requirement.text());
+    }
+    for (const Pin& pin : shape.pins) {
+      const int axis = schema_.axis_index(pin.name);
+      if (axis < 0 || !declared_.axes[axis].derived.empty()) continue;
+      const WholeRange& sizes = declared_.axes[axis].sizes;
+      if (pin.number < sizes.least.evaluate({}) || !sizes.has_on_its_grid(pin.number))
+        throw Error("{} cannot be {}, as in the production shape {}", pin.name, pin.number,
+                    shape.name);
+    }
   }
 
   // A call's tensors must tell each size, and which request has what.

@@ -27,11 +27,6 @@ std::int64_t value_of(const BoundCall& bound, const Formula& formula) {
       .value_or(0);
 }
 
-bool is_on_grid(const WholeRange& range, std::int64_t number) {
-  return number % range.step == 0 &&
-         (range.choices.empty() || std::ranges::count(range.choices, number) > 0);
-}
-
 // A range's upper end only limits what is drawn: models and repeated requests go past it.
 std::string broken_size(const BoundCall& bound, const Batch& batch, int index) {
   const Axis& axis = bound.schema().axes[index];
@@ -47,7 +42,7 @@ std::string broken_size(const BoundCall& bound, const Batch& batch, int index) {
     for (const Lane& lane : batch.lanes) size = lane.padded ? size : std::min(size, lane.tokens);
   }
   const bool is_allowed = size >= value_of(bound, declared.sizes.least) &&
-                          (axis.role != AxisRole::kFeature || is_on_grid(declared.sizes, size));
+                          (axis.role != AxisRole::kFeature || declared.sizes.has_on_its_grid(size));
   return is_allowed ? "" : fmt::format("{} is {}, which is not declared", axis.name, size);
 }
 
@@ -55,7 +50,7 @@ class Contents {
  public:
   Contents(const BoundCall& bound, const Parameter& parameter, const DeclaredArgument& rules)
       : rules_(rules),
-        least_(value_of(bound, rules.wholes.least)),
+        least_(parameter.targets.empty() ? value_of(bound, rules.wholes.least) : 0),
         most_(parameter.targets.empty() ? value_of(bound, rules.wholes.most)
                                         : bound.size(parameter.targets) - 1),
         pad_slot_(parameter.role == Role::kSlots ? bound.convention("pad_slot") : "none") {
@@ -63,7 +58,7 @@ class Contents {
   }
 
   bool takes(std::int64_t whole) const {
-    return whole >= least_ && whole <= most_ && is_on_grid(rules_.wholes, whole) &&
+    return whole >= least_ && whole <= most_ && rules_.wholes.has_on_its_grid(whole) &&
            !is_padding(pad_slot_, whole);
   }
 

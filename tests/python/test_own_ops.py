@@ -30,7 +30,12 @@ def results_of(out, *arguments):
 
 @pytest.mark.parametrize(
     ("source", "cases"),
-    [("numpy_kernels.py", 250), ("torch_kernels.py", 128), ("fp8_stand_ins.py", 64)],
+    [
+        ("every_function.py", 1000),
+        ("numpy_kernels.py", 250),
+        ("torch_kernels.py", 128),
+        ("fp8_stand_ins.py", 64),
+    ],
 )
 def test_honest_kernels_pass_under_sharp_bounds(tmp_path, source, cases):
     checks = ["--check", "values", "--check", "specials"]
@@ -143,6 +148,7 @@ def test_a_broken_reference_is_blamed_and_is_no_finding(tmp_path, body, message)
         ("out z real 0..1", "only a tensor can be written"),
         ("out z act[T] like q", "`q` is not a tensor declared above"),
         ("require Dim %", "Dim %"),
+        ("require Dim < 9 \n production big: Dim=64", "shape big breaks `Dim < 9`"),
         ("production big: Dims=4", "did you mean `Dim`?"),
     ],
 )
