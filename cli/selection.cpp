@@ -128,6 +128,7 @@ std::unique_ptr<Worker> start_worker(const Options& options) {
 std::vector<Kernel> select_kernels(Worker& worker, const Options& options) {
   std::vector<Kernel> kernels = worker.kernels();
   std::erase_if(kernels, [](const Kernel& kernel) { return kernel.module.is_partner; });
+  if (kernels.empty()) throw Error("the sources declare an op, but no kernel");
   keep_matching(kernels, options.ops, "op",
                 [](const Kernel& kernel) { return kernel.schema().name; });
   keep_matching(kernels, options.kernels, "kernel",

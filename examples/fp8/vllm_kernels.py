@@ -5,7 +5,7 @@ from tightlane.engines import Engine
 from vllm_extension import provide_missing_ops
 
 VLLM = Engine("vllm", oldest="0.36.0", newest="0.36", unused=["transformers", "torchvision"])
-ON_HOPPER = {"device": "cuda", "precision": HOPPER}
+ON_HOPPER = {"device": "cuda", "precision": HOPPER, "dtypes": ["bfloat16", "float16"]}
 ON_HOPPER |= {"contiguous": True, "alignment": 16}  # As vLLM passes them.
 
 
@@ -16,7 +16,7 @@ def block_scaled_mm(a, b, a_scale, b_scale, c):
     c.copy_(w8a8_triton_block_scaled_mm(a, b, a_scale, b_scale, [128, 128], c.dtype))
 
 
-@VLLM.kernel(fp8_fused_moe, dtypes=["bfloat16", "float16"], **ON_HOPPER)
+@VLLM.kernel(fp8_fused_moe, **ON_HOPPER)
 def fused_experts(x, w1, w2, w1_scale, w2_scale, experts, weights):
     from vllm.model_executor.layers.fused_moe.fused_moe import fused_experts_impl
 

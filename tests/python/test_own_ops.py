@@ -81,6 +81,11 @@ def test_the_examples_pass(tmp_path, example):
     assert results["findings"] == [] and results["cases"] == 200
 
 
+def test_an_op_alone_is_nothing_to_check(tmp_path):
+    done = run(tmp_path, SOURCES / "arithmetic_ops.py")
+    assert done.returncode == 2 and "declare an op, but no kernel" in done.stderr
+
+
 def test_the_python_example_is_short():
     assert len((EXAMPLES / "scale_by_adapter.py").read_text().splitlines()) < 20
 
