@@ -99,4 +99,4 @@ def stand_in(package: str, unused: Sequence[str] = ()) -> None:
                 raise MissingDependencyError(missing, name=error.name) from error
             raise
 
-    builtins.__import__ = import_or_stand_in  # type: ignore[assignment]
+    builtins.__import__ = import_or_stand_in
