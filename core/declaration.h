@@ -59,7 +59,7 @@ struct Declaration {
   bool synchronizes = false;
   bool jit = false;
   std::string unavailable;  // Why it cannot run here at all.
-  std::string script;       // Python source that defines it without Tightlane.
+  std::string script;       // JSON: Python source that defines it without Tightlane.
 
   bool validates = false;
   bool deterministic = false;

@@ -15,6 +15,7 @@ std::string suggestion(std::string_view typed, const std::vector<std::string>& v
 template <typename Items, typename Name = std::identity>
 std::string suggestion(std::string_view typed, const Items& items, Name name = {}) {
   std::vector<std::string> valid;
+  valid.reserve(std::size(items));
   for (const auto& item : items) valid.emplace_back(std::invoke(name, item));
   return suggestion(typed, valid);
 }

@@ -13,6 +13,7 @@ foreach(entry IN LISTS entries)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tightlane/${entry} ${package}/${entry} SYMBOLIC)
 endforeach()
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin ${package}/bin SYMBOLIC)
+file(CREATE_LINK ${Python_SITEARCH} ${TIGHTLANE_HOME}/site-packages SYMBOLIC)
 configure_file(worker.py ${TIGHTLANE_HOME}/worker.py COPYONLY)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)

@@ -23,9 +23,14 @@ foreach(device ${TIGHTLANE_DEVICES})
   endif()
 endforeach()
 
-add_test(NAME python WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-  COMMAND ${PROJECT_BINARY_DIR}/venv/bin/python -m pytest -p no:cacheprovider tests/python)
-set_property(TEST python PROPERTY ENVIRONMENT
-  TIGHTLANE=${PROJECT_BINARY_DIR}/bin/tightlane
-  TIGHTLANE_PYTHON=${PROJECT_BINARY_DIR}/venv/bin/python
-  PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts:${TIGHTLANE_HOME}/python)
+file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
+foreach(file IN LISTS python_tests)
+  cmake_path(GET file STEM name)
+  string(REPLACE test_ python. name ${name})
+  add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMAND ${PROJECT_BINARY_DIR}/venv/bin/python -m pytest -p no:cacheprovider ${file})
+  set_property(TEST ${name} PROPERTY ENVIRONMENT
+    TIGHTLANE=${PROJECT_BINARY_DIR}/bin/tightlane
+    TIGHTLANE_PYTHON=${PROJECT_BINARY_DIR}/venv/bin/python
+    PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts:${TIGHTLANE_HOME}/python)
+endforeach()

@@ -1,8 +1,9 @@
 """vLLM's Triton kernels for the ops of fp8_ops.py. They need vLLM and an NVIDIA card with FP8."""
 
 from fp8_ops import HOPPER, block_fp8_gemm, fp8_fused_moe
-from tightlane.engines import Engine
 from vllm_extension import provide_missing_ops
+
+from tightlane.engines import Engine
 
 VLLM = Engine("vllm", oldest="0.36.0", newest="0.36", unused=["transformers", "torchvision"])
 ON_HOPPER = {"device": "cuda", "precision": HOPPER, "dtypes": ["bfloat16", "float16"]}

@@ -53,8 +53,8 @@ class Adapter:
             self.kernel.op,
             json.dumps(self.declaration(), default=_arrays.plain),
             self.guarded(self.launch),
-            self.setup and self.guarded(self.set_up),
-            self.plan and self.guarded(self.make_plan),
+            self.guarded(self.set_up) if self.setup else None,
+            self.guarded(self.make_plan) if self.plan else None,
             None if self.kernel.workspace_bytes is None else self.workspace_bytes,
         )
 
@@ -77,7 +77,7 @@ class Adapter:
         return fields
 
     def guarded(self, work: Callable[[_native.Call], None]) -> Step:
-        refusals = (Unsupported, *self.kernel.refuses)
+        refusals: tuple[type[Exception], ...] = (Unsupported, *self.kernel.refuses)
 
         def step(call: _native.Call) -> tuple[int, str]:
             try:

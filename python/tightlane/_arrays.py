@@ -49,7 +49,7 @@ def store(result: Any, names: Sequence[str | None], call: _native.Call, arrays: 
         target = None if name is None else call.value(name, arrays)
         if target is None:
             continue
-        value = values[position] if position < len(values) else None
+        value: Any = values[position] if position < len(values) else None
         if not hasattr(value, "dtype"):
             raise WrongResult(f"it returns {type(value).__name__} for {name}, not an array")
         if value.dtype != target.dtype or value.shape != target.shape:

@@ -15,10 +15,18 @@ from tightlane import _native
 from tightlane._imports import after_import
 
 LONGEST_COMPILATION_SECONDS = 900
-COMPILERS = ("triton.compiler", "triton.backends", "torch._dynamo.convert_frame")
-COMPILERS += ("torch._inductor.async_compile", "torch._inductor.runtime.benchmarking")
-# Others build with a program, or wait for the worker that does.
-COMPILERS += ("subprocess", "filelock", "torch.utils.file_baton", "cutlass")
+COMPILERS = (
+    "triton.compiler",
+    "triton.backends",
+    "torch._dynamo.convert_frame",
+    "torch._inductor.async_compile",
+    "torch._inductor.runtime.benchmarking",
+    "cutlass",
+    # Others build with a program, or wait for the worker that does.
+    "subprocess",
+    "filelock",
+    "torch.utils.file_baton",
+)
 
 _call: _native.Call | None = None
 _fell_back = False

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import cloudpickle  # type: ignore[import-untyped]
+import cloudpickle
 
 from tightlane._cutter import Cutter, innermost, is_installed, is_triton_function
 from tightlane._kernel import Kernel

@@ -1,7 +1,8 @@
 """Honest kernels that round, or leave rows unwritten, as released ones do."""
 
-import tightlane
 import torch
+
+import tightlane
 
 
 def tf32(tensor):
