@@ -29,8 +29,10 @@ std::vector<Span> uncovered(const std::vector<Span>& spans, int argument, std::i
 // Receives fates as the reference finds them, so that none is stored.
 class Fates {
  public:
-  // Under kValue, which is for a copy that has passed through arithmetic, zeros are equal too.
+  // kValue is for a copy that has passed through arithmetic: zeros are equal too, and what is below
+  // kLeastUnflushed may become one.
   enum class Match : std::uint8_t { kBits, kAnyNaN, kValue };
+  static constexpr double kLeastUnflushed = 0x1p-126;
 
   virtual ~Fates() = default;
 

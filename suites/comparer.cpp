@@ -114,8 +114,9 @@ void Comparer::exact(const Span& span, const Code* codes, Match match, std::stri
     if (!witness_ && codes_[index] == codes[index]) continue;
     Cell cell{CellState::kConforms, decode(dtype, codes[index]), decode(dtype, codes_[index])};
     const bool both_nan = std::isnan(cell.expected) && std::isnan(cell.got);
-    const bool is_alike = (match != Match::kBits && both_nan) ||
-                          (match == Match::kValue && cell.expected == cell.got);
+    const bool is_flushed = cell.got == 0 && std::abs(cell.expected) < kLeastUnflushed;
+    const bool is_alike =
+        (match != Match::kBits && both_nan) || (match == Match::kValue && is_flushed);
     if (codes_[index] != codes[index] && !is_alike) {
       cell.error_over_bound = kInfinity;
       cell.state = miss(

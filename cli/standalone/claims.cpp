@@ -87,7 +87,8 @@ class Recorder : public Fates {
       const double due = decode(dtype_of(span), codes[index]);
       if (match != Match::kBits && std::isnan(due))
         return Claim{.least = kNaN, .most = kNaN, .may_be_nan = true};
-      if (match == Match::kValue) return Claim{.least = due, .most = due};
+      if (match == Match::kValue && std::abs(due) < kLeastUnflushed)
+        return Claim{.least = std::min(due, 0.0), .most = std::max(due, 0.0)};
       return Claim{.codes = allowed_.empty() ? std::vector{codes[index]} : allowed_};
     };
     span_ = span;

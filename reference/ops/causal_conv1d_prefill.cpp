@@ -9,7 +9,7 @@ channel c, let e be H values of history followed by the request's T values of `x
 `conv_state[s, c]`, oldest first, if `has_initial_state` is given and true, and else zeros.
 
     out[t, c]           = activation(bias[c] + sum over j < W of weight[c, j] * e[t + j])
-    conv_state[s, c, j] = e[T + j]        (a copy, but for a zero's sign and a NaN's bits)
+    conv_state[s, c, j] = e[T + j]        (a copy in value, which may be flushed)
 
 So the last tap meets the current token, and a request shorter than H keeps part of its history. An
 absent `bias` is 0, and silu(z) = z / (1 + exp(-z)).

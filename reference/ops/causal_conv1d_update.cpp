@@ -11,7 +11,7 @@ request i with slot s and each channel c, let e be `conv_state[s, c]`, oldest fi
 T values of `x[i]`.
 
     out[i, t, c]              = activation(bias[c] + sum over j < W of weight[c, j] * e[t + j])
-    windows[rows[i], t, c, j] = e[t + 1 + j]        (a copy, but for a zero's sign and a NaN's bits)
+    windows[rows[i], t, c, j] = e[t + 1 + j]        (a copy in value, which may be flushed)
     conv_state[s, c, j]       = e[T + j]            (likewise)
 
 The state moves past all T tokens; `state_commit` later puts the accepted window back. An absent

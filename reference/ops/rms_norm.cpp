@@ -13,7 +13,8 @@ constexpr const char* kDefinition = R"(With s = `x` + `residual`, or `x` alone:
 
     out = s / sqrt(mean(s^2) + eps) * (weight_offset + weight)
 
-`residual` becomes s, added in float32 and rounded to its dtype, and is compared exactly.
+`residual` becomes s, added in float32 and rounded to its dtype, and is compared exactly, but
+for a flush to zero below 2^-126.
 `weight_offset` is 0 if absent. A zero row gives 0, and a NaN in s makes its row of `out` NaN. A row
 of `out` is unspecified if s holds an infinity, overflows the dtype or exceeds 1e17 in size, and a
 column is if its weight is not finite.
@@ -50,15 +51,22 @@ Row rounded(const Row& values, DType dtype) {
   return values.unaryExpr([&format = format_of(dtype)](double x) { return round_to(format, x); });
 }
 
+Row lost_if_flushed(const Row& values) {
+  return (values.abs() < Fates::kLeastUnflushed).select(values.abs(), 0);
+}
+
 void reference(Request& request) {
   const Part out = request["out"];
   const Row weight = request["weight"].row() + scalar_or(request.call(), "weight_offset", 0.0);
   Row s = request["x"].row();
   Row stored = s;
+  Row flushed = Row::Zero(s.size());
   if (request.has("residual")) {
-    s += request["residual"].row();
+    const Row residual = request["residual"].row();
+    flushed = lost_if_flushed(s) + lost_if_flushed(residual);
+    s += residual;
     stored = rounded(rounded(s, DType::kFloat32), out.dtype());
-    request["residual"].expect(stored, Row::Zero(s.size()));
+    request["residual"].expect(stored, flushed + lost_if_flushed(s));
     if (request.convention("residual_sum") == "rounded") s = stored;
   }
 
@@ -76,7 +84,7 @@ void reference(Request& request) {
   const double scale_error = sum.after(channels / 2 + 12) + (lost < 0.5 ? lost : kInfinity);
   const Row value = s * scale * weight;
   const Row error = (scale_error + normalised.relative * (1 + scale_error)) * value.abs() +
-                    (normalised.underflow + sum.underflow * scale) * weight.abs() +
+                    (normalised.underflow + flushed.max(sum.underflow) * scale) * weight.abs() +
                     sum.underflow * (1 + s.abs() * scale);
   const auto specified = weight.isFinite();
   const Row bound = (s == 0).select(0, error);

@@ -31,6 +31,9 @@ def test_only_the_kernels_that_declare_too_much_fail(findings):
         "boasting_scaled_query",
         "boasting_fp8_weights",
         "allocating_unwritten",
+        "rope_untouched",
+        "quantiser_divide",
+        "walk_first",
     }
 
 
@@ -39,5 +42,14 @@ def test_a_finding_offers_the_precision_that_fits(findings, form):
     assert "products = rounded" in hints_for(findings, f"boasting_{form}")
 
 
-def test_a_finding_offers_unspecified_pad_rows(findings):
-    assert "pad_output = unspecified" in hints_for(findings, "allocating_unwritten")
+@pytest.mark.parametrize(
+    ("kernel", "convention"),
+    [
+        ("allocating_unwritten", "pad_output = unspecified"),
+        ("rope_untouched", "unrotated = rewritten"),
+        ("quantiser_divide", "approximate"),
+        ("walk_first", "nan_row = in_range"),
+    ],
+)
+def test_a_finding_offers_the_convention_that_fits(findings, kernel, convention):
+    assert convention in hints_for(findings, kernel)

@@ -4,6 +4,9 @@ import torch
 
 import tightlane
 
+ON_HOST = {"device": "cpu", "arrays": "torch"}
+SMALL = "T <= 16 and H <= 4 and P <= 64 and S <= 16"
+
 
 def tf32(tensor):
     return (tensor.float().contiguous().view(torch.int32) & -(1 << 13)).view(torch.float32)
@@ -31,12 +34,11 @@ def attention(name, act, stored, **declaration):
     @tightlane.kernel(
         "paged_attention",
         name=name,
-        device="cpu",
-        arrays="torch",
+        **ON_HOST,
         dtypes=[act],
         types={"q": [stored], "k_cache": [stored]},
         fixed={"causal": False},
-        sizes="T <= 16 and H <= 4 and P <= 64 and S <= 16",
+        sizes=SMALL,
         **declaration,
     )
     def kernel(q, k_cache, v_cache, block_table, seq_lens, query_start_loc, sm_scale, out):
@@ -62,8 +64,7 @@ def convolution(pad_output):
     @tightlane.kernel(
         "causal_conv1d_update",
         name=f"allocating_{pad_output}",
-        device="cpu",
-        arrays="torch",
+        **ON_HOST,
         conventions={"pad_output": pad_output},
         fixed={"activation": "none"},
         sizes="D <= 64",
@@ -82,3 +83,89 @@ def convolution(pad_output):
 
 
 ALLOCATING = [convolution("unspecified"), convolution("unwritten")]
+
+
+def through_fast_arithmetic(tensor):
+    """Loses a zero's sign, a NaN's bits, and all below 2^-126."""
+    wide = tensor.float()
+    return (wide.masked_fill(wide.abs() < 2**-126, 0) + 0).to(tensor.dtype)
+
+
+@tightlane.kernel("rms_norm", required=["residual"], sizes="D <= 64", **ON_HOST)
+def flushing_norm(x, weight, eps, residual):
+    total = through_fast_arithmetic(x).float() + through_fast_arithmetic(residual).float()
+    residual.copy_(through_fast_arithmetic(total))
+    return (total * (total.square().mean(1, keepdim=True) + eps).rsqrt() * weight).to(x.dtype)
+
+
+def rotation(unrotated):
+    @tightlane.kernel(
+        "rope",
+        name=f"rope_{unrotated}",
+        conventions={"unrotated": unrotated},
+        sizes="H <= 4",
+        **ON_HOST,
+    )
+    def kernel(positions, q, cos_sin_cache):
+        cos, sin = cos_sin_cache[positions, None].float().chunk(2, dim=2)
+        rotated, rest = q.tensor_split([cos_sin_cache.shape[1]], dim=2)
+        a, b = rotated.float().chunk(2, dim=2)
+        rotated.copy_(torch.cat([a * cos - b * sin, b * cos + a * sin], dim=2))
+        rest.copy_(through_fast_arithmetic(rest))
+
+    return kernel
+
+
+def quantiser(scale_by):
+    @tightlane.kernel(
+        "fp8_quantize",
+        name=f"quantiser_{scale_by}",
+        conventions={"scale_by": scale_by},
+        required=["scale"],
+        fixed={"fp8_format": "e4m3fn"},
+        types={"x": ["act"]},
+        sizes="N <= 64",
+        **ON_HOST,
+    )
+    def kernel(x, scale):
+        quotient = x.float() / scale
+        return quotient.nextafter(2 * quotient).clamp(-448, 448).to(torch.float8_e4m3fn)
+
+    return kernel
+
+
+def walk(nan_row):
+    @tightlane.kernel(
+        "selector_walk",
+        name=f"walk_{nan_row}",
+        conventions={"nan_row": nan_row},
+        sizes="S == 1",
+        **ON_HOST,
+    )
+    def kernel(scores, candidate_ids, temperature, greedy, uniforms):
+        row = scores[:, 0, 0].float()
+        passed = ((row - row.amax(1, keepdim=True)) / temperature[:, None]).softmax(1).cumsum(1) > uniforms
+        choice = torch.where(greedy, row.argmax(1), passed.int().argmax(1))
+        choice[~row.isfinite().any(1)] = row.shape[1] - 1
+        return candidate_ids[:, 0].gather(1, choice[:, None])
+
+    return kernel
+
+
+@tightlane.kernel(
+    "paged_attention",
+    conventions={"short_requests": "never"},
+    fixed={"causal": False},
+    types={"q": ["act"], "k_cache": ["act"]},
+    sizes=SMALL,
+    **ON_HOST,
+)
+def needs_every_position(
+    q, k_cache, v_cache, block_table, seq_lens, query_start_loc, sm_scale, out
+):
+    assert (seq_lens >= query_start_loc.diff()).all()
+    attend(q, k_cache, v_cache, block_table, seq_lens, query_start_loc, sm_scale, out)
+
+
+DECLARED = [rotation("rewritten"), quantiser("approximate"), walk("in_range")]
+UNDECLARED = [rotation("untouched"), quantiser("divide"), walk("first")]
