@@ -144,7 +144,9 @@ def walk(nan_row):
     )
     def kernel(scores, candidate_ids, temperature, greedy, uniforms):
         row = scores[:, 0, 0].float()
-        passed = ((row - row.amax(1, keepdim=True)) / temperature[:, None]).softmax(1).cumsum(1) > uniforms
+        probs = ((row - row.amax(1, keepdim=True)) / temperature[:, None]).softmax(1)
+        sums = probs.cumsum(1)
+        passed = sums > uniforms * sums[:, -1:]
         choice = torch.where(greedy, row.argmax(1), passed.int().argmax(1))
         choice[~row.isfinite().any(1)] = row.shape[1] - 1
         return candidate_ids[:, 0].gather(1, choice[:, None])
