@@ -145,8 +145,8 @@ class Drawer {
 
   void draw_real(const Parameter& parameter) {
     const Pin* pinned = draw_.pin(parameter.name);
-    draw_.set(parameter.name,
-              pinned != nullptr ? real_number(pinned->text) : any_in(*rules_of(parameter).reals));
+    if (const auto& range = rules_of(parameter).reals)
+      draw_.set(parameter.name, pinned != nullptr ? real_number(pinned->text) : any_in(*range));
   }
 
   void fill(const Parameter& parameter) {

@@ -1,4 +1,5 @@
 // From the text of an op's declaration to its schema.
+#include <set>
 #include <sstream>
 
 #include "core/error.h"
@@ -192,20 +193,20 @@ class Parser {
     std::vector<std::string> types{"act"};
     for (const Format& format : kFormats) types.emplace_back(format.name);
     std::erase(types, "float64");  // The reference's own type, so nothing finer could judge it.
-    std::optional<bool> holds_floats;
+    std::set<bool> are_floats;
     for (const std::string& name : split(word.substr(0, bracket), '|')) {
-      const bool is_activation = position_among(types, name, "a dtype of a declared op") == 0;
-      parameter.types = parameter.types | (is_activation ? kAct : *dtype_named(name));
-      const bool floats = is_activation || is_float(*dtype_named(name));
-      if (holds_floats.value_or(floats) != floats) throw Error("it mixes floats and integers");
-      holds_floats = floats;
+      position_among(types, name, "a dtype of a declared op");
+      const std::optional<DType> dtype = dtype_named(name);
+      parameter.types = parameter.types | (dtype ? *dtype : kAct);
+      are_floats.insert(!dtype || is_float(*dtype));
     }
+    if (are_floats.size() > 1) throw Error("it mixes floats and integers");
     const std::string inside = word.substr(bracket + 1, word.size() - bracket - 2);
     for (const std::string& text : split(inside, ',')) {
       if (!inside.empty()) parameter.extents.push_back(extent(text));
     }
     if (parameter.extents.size() > kMaxRank) throw Error("it has over {} axes", kMaxRank);
-    return *holds_floats;
+    return are_floats.contains(true);
   }
 
   const Parameter& earlier_tensor(Words& words) const {

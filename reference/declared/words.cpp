@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <memory>
 
 #include "core/error.h"
 #include "core/nearest.h"
@@ -22,8 +23,8 @@ std::string trimmed(std::string_view text) {
 template <typename Number>
 Number number(std::string_view word, std::string_view what) {
   Number value{};
-  const char* end = word.data() + word.size();
-  const auto [reached, error] = std::from_chars(word.data(), end, value);
+  const char* end = std::to_address(word.end());
+  const auto [reached, error] = std::from_chars(std::to_address(word.begin()), end, value);
   if (error != std::errc() || reached != end || !std::isfinite(value))
     throw Error("`{}` is not {}", word, what);
   return value;

@@ -45,6 +45,7 @@ TEST_F(NarrowSums, HoldAnyOrderAndAnyRounding) {
     std::vector<Real> a;
     std::vector<Real> b;
     std::vector<double> terms;
+    terms.reserve(kTerms);
     for (int index = 0; index < kTerms; ++index) {
       terms.push_back(a.emplace_back(Real::exact(next())).value *
                       b.emplace_back(Real::exact(next())).value);
@@ -60,9 +61,8 @@ TEST_F(NarrowSums, HoldAnyOrderAndAnyRounding) {
 }
 
 TEST_F(NarrowSums, CostSmallIntegersNoMoreThanFloat32Does) {
-  std::vector<Real> a;
-  for (int index = 0; index < kTerms; ++index)
-    a.push_back(Real::exact(static_cast<double>(random_.between(-3, 3))));
+  std::vector<Real> a(kTerms);
+  for (Real& each : a) each = Real::exact(static_cast<double>(random_.between(-3, 3)));
   const Real narrow = dot(a, a);
   request_.dot_bits = 0;
   EXPECT_EQ(narrow.high, dot(a, a).high);
