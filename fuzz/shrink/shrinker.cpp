@@ -40,24 +40,17 @@ Case bare(const Kernel& kernel, std::vector<Step> steps, std::string settings = 
           .settings = std::move(settings)};
 }
 
-}  // namespace
-
-Failure shrink(Worker& worker, const Kernel& kernel, Failure failure) {
+// A replay starts a new worker, so the case must fail in one.
+Failure confirmed(Worker& worker, const Kernel& kernel, const Failure& original, Failure shrunk) {
   const auto in_new_worker = [&](const Case& candidate) {
     worker.stop();
     return examine(worker, kernel, candidate).failure;
   };
-  failure.failing = bare(kernel, failure.failing.steps, failure.failing.settings);
-  if (!failure.recurs) return failure;
-  Failure shrunk = minimise(Search(worker, kernel, failure, false));
-  // A replay starts a new worker, so the case must fail in one. After a hang, it just did.
-  if (shrunk.mismatch.symptom == Symptom::kHang || interrupt() != 0 ||
-      in_new_worker(shrunk.failing)) {
-    return shrunk;
-  }
+  // After a hang, it just did.
+  if (shrunk.mismatch.symptom == Symptom::kHang || in_new_worker(shrunk.failing)) return shrunk;
 
   // The kernel keeps state between calls.
-  for (const Case& candidate : {failure.failing, bare(kernel, failure.batch_steps)}) {
+  for (const Case& candidate : {original.failing, bare(kernel, original.batch_steps)}) {
     if (candidate.steps.empty()) continue;
     if (std::optional<Failure> fresh = in_new_worker(candidate)) {
       return minimise(Search(worker, kernel, std::move(*fresh), true));
@@ -65,6 +58,19 @@ Failure shrink(Worker& worker, const Kernel& kernel, Failure failure) {
   }
   shrunk.recurs = false;
   return shrunk;
+}
+
+}  // namespace
+
+Failure shrink(Worker& worker, const Kernel& kernel, Failure failure) {
+  failure.failing = bare(kernel, failure.failing.steps, failure.failing.settings);
+  if (!failure.recurs) return failure;
+  Failure shrunk = minimise(Search(worker, kernel, failure, false));
+  try {
+    return interrupt() != 0 ? shrunk : confirmed(worker, kernel, failure, shrunk);
+  } catch (const Interrupted&) {
+    return shrunk;
+  }
 }
 
 }  // namespace tightlane

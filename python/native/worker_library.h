@@ -7,7 +7,7 @@
 
 // The library's function of this name.
 #define TIGHTLANE_FROM_WORKER(name) \
-  reinterpret_cast<decltype(&name)>(::tightlane::worker_symbol(#name))
+  reinterpret_cast<decltype(&(name))>(::tightlane::worker_symbol(#name))
 
 namespace tightlane {
 

@@ -91,6 +91,8 @@ class Adapter:
             except _arrays.WrongResult as wrong:
                 return _native.FAILED, str(wrong)
             except BaseException as failure:
+                if "generator not in capture mode" in str(failure):  # Only its own graphs have one.
+                    return _native.NOT_RUN, "PyTorch's random generator cannot join this graph"
                 return _native.FAILED, f"it raises {describe(failure)}"
             if _jit.fell_back():
                 return _native.NOT_RUN, "torch.compile fell back to eager mode"

@@ -21,11 +21,11 @@ Selection drawn_indices(const Probabilities& probs, std::optional<double> unifor
   for (Eigen::Index index = 0; index < probs.value.size(); ++index) {
     through += probs.value[index];
     through_most += probs.high[index];
-    // Below half of the least float32, a probability is 0 in any kernel.
-    const bool possible = probs.high[index] >= 0x1p-150;
+    const bool exact = uniform && through > *uniform && through - probs.value[index] <= *uniform;
+    // Below half of the least float32, a probability is 0 in any kernel but one in float64.
+    const bool possible = exact || probs.high[index] >= 0x1p-150;
     if (possible && (!uniform || (before_least <= *uniform + kUniformSlack &&
                                   through_most > *uniform - kUniformSlack))) {
-      const bool exact = uniform && through > *uniform && through - probs.value[index] <= *uniform;
       indices.insert(exact ? indices.begin() : indices.end(), index);
     }
     before_least += probs.low[index];
