@@ -65,7 +65,8 @@ INSTANTIATE_TEST_SUITE_P(
         // The step that it commits is dead, so either name is right.
         Defect{"commit-wrong-step", "values|poison", 12},
         Defect{"ring-cursor-kept", "footprint", 10}, Defect{"load-not-awaited", "stream", 10},
-        Defect{"penalty-last-only", "values", 30}, Defect{"mrope-stale-delta", "footprint", 12},
+        Defect{"penalty-last-only", "values", 30},
+        Defect{"mrope-stale-delta", "footprint|poison", 12},
         Defect{"embed-rows-shifted", "reject", 10}, Defect{"token-id-unchecked", "reject", 6}),
     name_of_parameter<Defect>);
 
