@@ -180,7 +180,7 @@ void Plan::require_judgements(const Results& results) const {
     const KernelResult& kernel = results.kernels[index];
     if (had_work_[index] && kernel.cases == 0) {
       throw Error("no case of kernel {} was judged{}", kernel.kernel,
-                  kernel.refusals.empty() ? "" : ": " + kernel.refusals.begin()->first);
+                  ": " + kernel.checks.front().not_run_because);
     }
   }
   // To name a device is to ask only for the kernels that it has, and no release has every kernel.

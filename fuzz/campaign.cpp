@@ -19,6 +19,11 @@ using Clock = std::chrono::steady_clock;
 constexpr std::int64_t kChunkCases = 64;
 constexpr std::int64_t kBatchBytes = 4 << 20;
 
+struct Chunk {
+  std::vector<Record> records;
+  std::int64_t resumes_at = INT64_MAX;  // If the worker's death cut it short.
+};
+
 // One kernel's share of the run. Chunks finish in any order, and enter the ledger in their own.
 struct Track {
   Track(Entrant from, CheckSet wanted)
@@ -37,7 +42,7 @@ struct Track {
   // Under `entering`.
   std::mutex entering;
   Ledger ledger;
-  std::map<std::int64_t, std::vector<Record>> waiting;
+  std::map<std::int64_t, Chunk> waiting;
   std::int64_t due_index = 0;
   std::vector<Finding> findings;
 };
@@ -129,11 +134,14 @@ class Campaign {
     }
   }
 
-  std::vector<Record> run_chunk(Worker& worker, const Track& track, std::int64_t first) {
+  // From `first` to the end of its chunk.
+  Chunk run_chunk(Worker& worker, const Track& track, std::int64_t first) {
     const Entrant& entrant = track.entrant;
     Driver& driver = *entrant.driver;
-    const std::int64_t end = std::min(first + kChunkCases, budget_.draws);
-    std::vector<Record> records;
+    const std::int64_t end = std::min((first / kChunkCases + 1) * kChunkCases, budget_.draws);
+    Chunk chunk;
+    std::vector<Record>& records = chunk.records;
+    std::vector<std::int64_t> indices;  // Of the records.
     std::vector<Case> batch;
     std::int64_t bytes = 0;
     std::size_t steps = 0;
@@ -151,7 +159,9 @@ class Campaign {
       batch.clear();
       bytes = 0;
       steps = 0;
-      return !last.mismatch || !last.mismatch->ends_worker();
+      const bool has_died = last.mismatch && last.mismatch->ends_worker();
+      if (has_died) chunk.resumes_at = indices[records.size() - 1] + 1;
+      return !has_died;
     };
     for (std::int64_t index = first; index < end && !is_too_late_for(index); ++index) {
       Trial trial = driver.trial(index);
@@ -163,33 +173,44 @@ class Campaign {
       const std::int64_t more = trial.drawn.placed_bytes();
       const bool overflows =
           bytes + more > kBatchBytes || steps + trial.drawn.steps.size() > kMaxSteps;
-      if (!batch.empty() && overflows && !flush()) return records;
+      if (!batch.empty() && overflows && !flush()) return chunk;
       records.push_back({trial.drawn.fingerprint(), trial.twists, trial.is_production, is_wanted});
+      indices.push_back(index);
       bytes += more;
       steps += trial.drawn.steps.size();
       batch.push_back(std::move(trial.drawn));
       const bool runs_alone = driver.is_guided() || entrant.kernel->scenario != nullptr;
-      if ((runs_alone || bytes > kBatchBytes) && !flush()) return records;
+      if ((runs_alone || bytes > kBatchBytes) && !flush()) return chunk;
     }
     if (!batch.empty()) flush();
-    return records;
+    return chunk;
   }
 
   bool is_complete(const Ledger& ledger) const {
     return ledger.cases() >= budget_.cases || ledger.has_failed_enough();
   }
 
-  void enter(Worker& worker, Track& track, std::int64_t first, std::vector<Record> records) {
-    const std::lock_guard entering(track.entering);
-    track.waiting.emplace(first, std::move(records));
-    while (const auto due = track.waiting.extract(track.due_index)) {
-      track.due_index += kChunkCases;
-      for (const Record& record : due.mapped()) {
-        if (is_complete(track.ledger)) break;
+  // What a death cut off runs after all if the ledger still wants it, so that the cases that count
+  // do not depend on how far ahead of the ledger a thread was.
+  void enter_in_turn(Worker& worker, Track& track, Chunk chunk) {
+    for (const std::int64_t end = track.due_index;;
+         chunk = run_chunk(worker, track, chunk.resumes_at)) {
+      for (const Record& record : chunk.records) {
+        if (is_complete(track.ledger)) return;
         if (track.ledger.enter(record) && record.examination.failure) {
           report(worker, track, *record.examination.failure);
         }
       }
+      if (chunk.resumes_at >= end || is_complete(track.ledger)) return;
+    }
+  }
+
+  void enter(Worker& worker, Track& track, std::int64_t first, Chunk chunk) {
+    const std::lock_guard entering(track.entering);
+    track.waiting.emplace(first, std::move(chunk));
+    while (const auto due = track.waiting.extract(track.due_index)) {
+      track.due_index += kChunkCases;
+      enter_in_turn(worker, track, std::move(due.mapped()));
     }
     const std::lock_guard lock(mutex_);
     progress_.cases += track.ledger.cases() - track.cases;

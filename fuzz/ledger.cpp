@@ -7,6 +7,13 @@ constexpr int kEnoughFailures = 32;
 constexpr std::size_t kMostShrinks = 6;
 constexpr std::size_t kMostRefusalCauses = 16;
 
+constexpr std::int64_t kFewCases = 16;  // So few may all be empty batches, or miss a size.
+
+bool has_outputs(const Schema& schema) {
+  return std::ranges::count(schema.parameters, Direction::kIn, &Parameter::direction) <
+         std::ssize(schema.parameters);
+}
+
 // By what it costs to see one more.
 int weight_of(const Mismatch& mismatch) {
   if (mismatch.symptom == Symptom::kHang || mismatch.symptom == Symptom::kLacksArguments)
@@ -39,10 +46,9 @@ bool Ledger::enter(const Record& record) {
     result_.production_cases += record.is_production ? 1 : 0;
     for (std::size_t index = 0; index < all_checks().size(); ++index) {
       const Check& check = *all_checks()[index];
-      const bool never_ran =
-          verdict.mismatch && verdict.mismatch->symptom == Symptom::kLacksArguments;
       const bool judged_nothing = check.name == "values" && verdict.accuracy.judged == 0;
-      if (never_ran || !check.runs_on(kernel_)) continue;
+      // A case that has failed one check has passed none.
+      if (verdict.mismatch || !check.runs_on(kernel_)) continue;
       check_cases_.at(index) +=
           (check.twist != nullptr ? record.twists[index] : !judged_nothing) ? 1 : 0;
     }
@@ -50,6 +56,8 @@ bool Ledger::enter(const Record& record) {
   Accuracy accuracy = verdict.accuracy;
   if (verdict.mismatch) accuracy.worst_error_over_bound = 0;
   accuracy_.add(accuracy);
+  has_judged_deployed_ |=
+      record.is_deployed && (accuracy.judged > 0 || !has_outputs(kernel_.schema()));
   if (!record.examination.failure) return false;
 
   ++result_.failing_cases;
@@ -89,10 +97,20 @@ bool Ledger::has_failed_enough() const {
   return deployed_.weight >= kEnoughFailures || (wanted_ & ~retired_.load()).none();
 }
 
+std::string Ledger::why_void() const {
+  if (!kernel_.declaration.unavailable.empty()) return kernel_.declaration.unavailable;
+  if (result_.failing_cases > 0 || has_judged_deployed_) return {};
+  // Empty batches say nothing of a kernel that refused all the others.
+  if (!result_.refusals.empty() && accuracy_.judged == 0) return result_.refusals.begin()->first;
+  if (result_.cases < kFewCases) return {};
+  return accuracy_.judged > 0 ? "no case of the deployed sizes was judged"
+                              : "the reference specifies no element of any case";
+}
+
 KernelResult Ledger::result() const {
   KernelResult result = result_;
-  // Empty batches say nothing of a kernel that refused all the others.
-  const bool counts = result.refusals.empty() || accuracy_.judged > 0 || result.failing_cases > 0;
+  const std::string void_because = why_void();
+  const bool counts = void_because.empty();
   if (!counts) result.cases = 0;
   result.op = kernel_.schema().name;
   result.kernel = kernel_.name;
@@ -109,13 +127,14 @@ KernelResult Ledger::result() const {
     if (deployed_.checks.contains(tally.check))
       tally.cases = std::max<std::int64_t>(tally.cases, 1);
     if (tally.cases > 0) continue;
-    tally.not_run_because = kernel_.declaration.unavailable;
+    tally.not_run_because = void_because;
     if (tally.not_run_because.empty()) tally.not_run_because = check.obstacle_for(kernel_);
     if (tally.not_run_because.empty() && wanted_[index] && !check.runs_on(kernel_)) {
       tally.not_run_because = kNoScenario;
     } else if (tally.not_run_because.empty()) {
-      tally.not_run_because =
-          wanted_[index] ? "no case of this run was judged for it" : "it was not asked for";
+      tally.not_run_because = !wanted_[index]            ? "it was not asked for"
+                              : result.failing_cases > 0 ? "no case for it passed the other checks"
+                                                         : "no case of this run was judged for it";
     }
   }
   return result;

@@ -48,10 +48,14 @@ class Ledger {
     int weight = 0;
   };
 
+  // Why its cases say nothing of the kernel; empty if they do.
+  std::string why_void() const;
+
   const Kernel& kernel_;
   CheckSet wanted_;
   KernelResult result_;
   Accuracy accuracy_;
+  bool has_judged_deployed_ = false;
   std::array<std::int64_t, CheckSet().size()> check_cases_{};
   std::unordered_set<std::uint64_t> seen_;
   // Apart, so that a fault outside the deployed sizes neither hides one inside nor ends the run.

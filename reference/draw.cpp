@@ -156,12 +156,19 @@ std::int64_t Draw::any_size(std::string_view name, std::int64_t least, std::int6
     if (edge >= least && edge <= most) size = edge;
   }
   if (aim_.record != nullptr && !is_constant) size = std::min(size, least + 2);  // Only a sample.
+  const std::int64_t unsteered = size;
   const Pin* pinned = pin(name);
   size = settled             ? *settled
          : pinned != nullptr ? pinned->number
                              : allowed_size(name, size, least, most);
   if (aim_.record != nullptr && is_constant) aim_.record->sizes.emplace(name, size);
-  if (aim_.model == nullptr || !settled) budget_ /= std::max(static_cast<double>(size), 1.0);
+  if (aim_.model == nullptr || !settled)
+    budget_ /=
+        std::max(static_cast<double>(pinned != nullptr ? size : std::min(size, unsteered)), 1.0);
+  // A width that the kernel demands must leave room for a batch.
+  room_ /= std::max(static_cast<double>(size), 1.0);
+  if (size > unsteered && pinned == nullptr && aim_.model == nullptr)
+    budget_ = std::min(budget_, room_);
   if (contract_.schema.axis_index(name) >= 0) set_size(name, size);
   return size;
 }

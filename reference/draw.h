@@ -95,6 +95,7 @@ class Draw {
   Random random_;
   DType act_;
   double budget_;
+  double room_ = 1 << 21;  // For the product of all sizes, where a kernel demands large ones.
   int sizes_drawn_ = 0;
   std::vector<std::optional<std::int64_t>> sizes_;
   struct Decided {

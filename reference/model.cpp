@@ -32,9 +32,12 @@ bool of_one_model(const BoundCall& first, const BoundCall& second) {
 }
 
 bool satisfies(const BoundCall& bound, const Formula& formula) {
-  return formula.empty() || formula.may_hold([&](std::string_view name) {
-    return has_axis(bound, name) ? bound.size(name) : whole_scalar(bound.call(), name);
-  });
+  return formula.empty() ||
+         formula.may_hold([&](std::string_view name) { return size_named(bound, name); });
+}
+
+std::optional<std::int64_t> size_named(const BoundCall& bound, std::string_view name) {
+  return has_axis(bound, name) ? bound.size(name) : whole_scalar(bound.call(), name);
 }
 
 std::optional<std::int64_t> whole_scalar(const Call& call, std::string_view name) {

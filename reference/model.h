@@ -23,6 +23,9 @@ bool of_one_model(const BoundCall& first, const BoundCall& second);
 // call lacks rules nothing out.
 bool satisfies(const BoundCall& bound, const Formula& formula);
 
+// The length of an axis that the call has, or else the value of such a scalar.
+std::optional<std::int64_t> size_named(const BoundCall& bound, std::string_view name);
+
 // The value of an integer or boolean scalar.
 std::optional<std::int64_t> whole_scalar(const Call& call, std::string_view name);
 

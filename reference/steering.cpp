@@ -42,13 +42,14 @@ std::int64_t steer(std::int64_t size, std::int64_t least, std::int64_t most, con
   if (sizes.empty()) return size;
   // An empty axis is allowed by most formulas, and tests little.
   if (sizes.size() > 1 && sizes.front() == 0) sizes.erase(sizes.begin());
+  const std::vector<std::int64_t> listed = formula.constants();
+  if (std::ranges::all_of(sizes,
+                          [&](std::int64_t each) { return std::ranges::count(listed, each) > 0; }))
+    return sizes[random.below(std::ssize(sizes))];
   if (random.one_in(4)) {
-    // Few allowed sizes are a list, of which each deserves a turn.
     constexpr std::int64_t kFew = 8;
     const std::int64_t within = std::ranges::upper_bound(sizes, most) - sizes.begin();
-    const bool is_list = std::ssize(sizes) <= kFew;
-    return sizes[random.below(is_list ? std::ssize(sizes)
-                                      : std::clamp<std::int64_t>(within, 1, kFew))];
+    return sizes[random.below(std::clamp<std::int64_t>(within, 1, kFew))];
   }
   return *std::ranges::min_element(
       sizes, {}, [&](std::int64_t each) { return std::pair(each > most, std::abs(each - size)); });

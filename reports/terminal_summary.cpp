@@ -51,6 +51,7 @@ std::string why_not_started(const KernelOutcome& kernel) {
 
 std::string remarks(const KernelOutcome& kernel) {
   std::string text = why_not_started(kernel);
+  if (kernel.result.refusals.contains(text)) text.clear();
   if (!text.empty()) text.insert(0, "  ");
   for (const CheckOutcome& check : kernel.checks) {
     if (check.verdict() == Verdict::kFailed) {

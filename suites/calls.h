@@ -16,6 +16,9 @@ class CallSource {
   // model; with stated deployed sizes, the odd models have them.
   Call draw(std::span<const std::uint8_t> choices, Aim aim, std::uint32_t model) const;
 
+  // So many models give each size that the kernel's formulas list a turn.
+  std::uint32_t models_for_listed_sizes() const;
+
   // Nothing if the kernel does not take the shape.
   std::optional<Call> draw_production(Choices& choices, const Aim& aim) const;
 
@@ -23,7 +26,9 @@ class CallSource {
   // Nothing unless the kernel takes the call, at the sizes aimed for.
   std::optional<Call> attempt(Choices& choices, const Aim& aim, std::string& obstacle) const;
   Call draw_of(const Model& model, Random& random, Aim aim) const;
-  const Model& model_numbered(std::uint32_t number, Aim aim) const;
+  const Model& model_numbered(std::uint32_t number) const;
+  Model find_model(std::uint32_t number) const;
+  bool aims_at_deployment(std::uint32_t model) const;
 
   const Kernel& kernel_;
   std::uint64_t seed_;

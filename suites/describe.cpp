@@ -18,7 +18,8 @@ std::string describe_element(const Contract& contract, const Call& call, const M
   const Argument& argument = call.arguments[mismatch.argument];
   const DType dtype = argument.tensor()->dtype();
   Shape position = argument.tensor()->position_of(mismatch.element);
-  if (mismatch.symptom == Symptom::kBrokenRule) position.pop_back();  // Rules are of rows.
+  // Rules are of rows.
+  if (mismatch.symptom == Symptom::kBrokenRule && position.size() > 1) position.pop_back();
   const std::string element =
       fmt::format("{}[{}]", argument.name,
                   show_position(contract.schema, batch ? &*batch : nullptr, argument, position));

@@ -65,7 +65,8 @@ Trial Generator::draw(std::span<const std::uint8_t> choices, const Aim& aim,
 
 std::uint32_t Generator::models_for(std::int64_t cases) const {
   // Compiling then takes an ever smaller share of a run.
-  return kernel_.declaration.jit ? 4 + static_cast<std::uint32_t>(std::sqrt(cases) / 6) : 256;
+  const auto few = 4 + static_cast<std::uint32_t>(std::sqrt(cases) / 6);
+  return kernel_.declaration.jit ? std::max(few, calls_->models_for_listed_sizes()) : 256;
 }
 
 std::optional<Trial> Generator::adopt(Case stored) const {

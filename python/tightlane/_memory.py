@@ -8,6 +8,8 @@ from typing import Any
 from tightlane import _native
 from tightlane._imports import after_import
 
+_has_set_mode = False
+
 
 class _PrivatePool:
     """For `torch.cuda.MemPool`, which a replaced allocator lacks. Ours has one pool for all."""
@@ -37,5 +39,9 @@ def guard_allocations(library: Path, on_gpu: bool) -> None:
 
 def poison_torch_on_host(is_on_host: bool) -> None:
     """Its host allocator cannot be replaced, but in this mode `empty` gives NaN."""
-    if (torch := sys.modules.get("torch")) is not None:
+    global _has_set_mode
+    torch = sys.modules.get("torch")
+    # A mode that the user has set stays.
+    if torch is not None and (_has_set_mode or not torch.are_deterministic_algorithms_enabled()):
         torch._C._set_deterministic_algorithms(is_on_host, warn_only=True)
+        _has_set_mode = is_on_host

@@ -7,7 +7,7 @@ import numpy as np
 from tightlane import _native
 from tightlane._adapter import describe
 from tightlane._op import DECLARED, Op
-from tightlane._tracked import Array, Tracked, Undecided
+from tightlane._tracked import Array, Tracked, Undecided, track
 
 UNWRITTEN = np.iinfo(np.int64).min
 
@@ -41,12 +41,24 @@ class WrongResult(Exception):
     """A reference returned what is not its outputs."""
 
 
+class OneInteger(np.ndarray[Any, Any]):
+    """A float made from it is tracked. As a lone plain number it would pass for a constant."""
+
+    def __array_ufunc__(self, ufunc: Any, method: Any, *given: Any, **named: Any) -> Any:
+        plain = [np.asarray(each) if isinstance(each, OneInteger) else each for each in given]
+        result = getattr(ufunc, method)(*plain, **named)
+        if isinstance(result, np.floating):
+            return ufunc(*map(track, plain))
+        return np.asarray(result).view(OneInteger) if isinstance(result, np.integer) else result
+
+
 def integers_of(part: Part, is_pure_output: bool) -> Array:
     """Integers index and count, so they are plain arrays."""
     if is_pure_output:
         return np.full(part.shape, UNWRITTEN)
     numbers = part.view().astype(np.int64) if part.is_output else part.view().numbers()
-    return numbers.astype(bool if part.is_boolean else np.int64)
+    plain: Array = numbers.astype(bool if part.is_boolean else np.int64)
+    return plain.view(OneInteger) if plain.ndim == 0 and not part.is_output else plain
 
 
 def store(op: Op, result: Any, parts: dict[str, Part]) -> None:
@@ -75,7 +87,7 @@ def run(op: Op) -> None:
         if (part := parts.get(name)) is None:
             given[name] = None if parameter.default is parameter.empty else parameter.default
         elif part.scalar is not None:
-            given[name] = part.scalar
+            given[name] = track(part.scalar) if isinstance(part.scalar, float) else part.scalar
         elif part.is_float:
             given[name] = part.view()
         else:

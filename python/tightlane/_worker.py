@@ -27,6 +27,9 @@ def load(source: str, device: str) -> list[_native.Kernel]:
         raise ImportError(cause or f"cannot load {label}: {describe(failure)}") from None
     if _op.for_references_only:
         return []
+    for name, earlier in known_ops.items():
+        if home_of(earlier) != home_of(_op.DECLARED[name]):
+            raise ImportError(f"two ops are named {name}, and their references differ")
     if not kernels and known_ops == _op.DECLARED:
         raise ImportError(f"{label} declares no kernel: none of its names is a @tightlane.kernel")
 
@@ -42,6 +45,11 @@ def load(source: str, device: str) -> list[_native.Kernel]:
         if kernel.arrays == "torch" and (adapter.on_gpu or kernel.device != "cuda"):
             require_torch(kernel.name, adapter.on_gpu)
     return adapted
+
+
+def home_of(op: _op.Op) -> object:
+    code = getattr(op.reference, "__code__", None)
+    return (code.co_filename, code.co_firstlineno) if code else op.reference
 
 
 def require_torch(kernel: str, on_gpu: bool) -> None:

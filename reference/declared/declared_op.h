@@ -70,6 +70,10 @@ bool is_given_to_reference(const Schema& schema, const Parameter& parameter);
 // Whether a declaration keeps all of the argument in a range, even the elements that are dead.
 bool has_declared_range(const Op& op, std::string_view argument);
 
+// What is wrong with one row that a kernel wrote, by the output's range and `distinct`.
+std::string broken_output_row(const BoundCall& bound, const Parameter& output,
+                              std::span<const double> row);
+
 // The hooks of every such op.
 std::string broken_declaration(const BoundCall& bound);
 void draw_as_declared(Draw& draw);

@@ -145,8 +145,14 @@ class Drawer {
 
   void draw_real(const Parameter& parameter) {
     const Pin* pinned = draw_.pin(parameter.name);
-    if (const auto& range = rules_of(parameter).reals)
-      draw_.set(parameter.name, pinned != nullptr ? real_number(pinned->text) : any_in(*range));
+    const auto& range = rules_of(parameter).reals;
+    if (!range) return;
+    // A kernel's parameter is a float32.
+    const double real = pinned != nullptr ? real_number(pinned->text) : any_in(*range);
+    auto held = static_cast<float>(real);
+    if (held < range->first || held > range->second)
+      held = std::nextafter(held, held < real ? INFINITY : -INFINITY);
+    draw_.set(parameter.name, held >= range->first && held <= range->second ? held : real);
   }
 
   void fill(const Parameter& parameter) {

@@ -66,6 +66,25 @@ void for_each_part(Request& request, const Parameter& parameter, void (Part::*sa
                });
 }
 
+// These hold even where rounding or a NaN leaves the reference's own choice open.
+void judge_output_rules(Request& request, const Parameter& output) {
+  const Tensor* tensor = request.call().find_tensor(output.name);
+  if (tensor == nullptr || tensor->size() == 0 || is_float(tensor->dtype())) return;
+  const std::int64_t row = tensor->rank() > 0 ? tensor->shape().back() : 1;
+  for_each_run(slice_of(request.bound(), output, request.lane()), [&](std::int64_t begin,
+                                                                      std::int64_t count) {
+    for (const std::int64_t end = begin + count; begin < end; begin += row) {
+      const Part part =
+          request.elements(request.call().index_of(output.name), begin, std::min(row, end - begin));
+      const std::optional<Row> written = part.observed();
+      if (!written) return;
+      std::string broken = broken_output_row(request.bound(), output,
+                                             {written->data(), written->data() + written->size()});
+      if (!broken.empty()) part.report_broken(std::move(broken));
+    }
+  });
+}
+
 void judge_padding(Request& request) {
   const Schema& schema = request.bound().schema();
   const std::string_view form = request.convention("pad_output");
@@ -87,6 +106,9 @@ void judge_as_declared(Request& request) {
   const Schema& schema = request.bound().schema();
   for (const Axis& axis : schema.axes) {
     if (axis.role == AxisRole::kSlot) request[schema.index_into(axis).name].locate();
+  }
+  for (const Parameter& parameter : schema.parameters) {
+    if (parameter.direction == Direction::kOut) judge_output_rules(request, parameter);
   }
   const Answers& answers = request.of_whole_call(answers_for);
   const wire::Answer& answer = *answers.of_request[request.index()];

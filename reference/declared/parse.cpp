@@ -221,7 +221,7 @@ class Parser {
 
   void read_option(Words& words, bool holds_floats, Parameter& parameter, DeclaredArgument& rules) {
     const bool has_contents = parameter.direction != Direction::kOut;
-    const bool has_values = has_contents && parameter.kind <= Kind::kReal;
+    const bool has_values = (has_contents || !holds_floats) && parameter.kind <= Kind::kReal;
     if (has_values && is_range(words.peek())) {
       if (!holds_floats) {
         rules.wholes = whole_range(words);
@@ -235,6 +235,7 @@ class Parser {
     std::vector<std::string> valid{"optional"};
     if (parameter.kind == Kind::kTensor) {
       valid.insert(valid.end(), {"like", has_contents ? "host" : "overwrites"});
+      if (!has_contents && !holds_floats) valid.emplace_back("distinct");
       if (has_contents && holds_floats) valid.insert(valid.end(), {"scale", "finite"});
       if (has_contents && !holds_floats)
         valid.insert(valid.end(),

@@ -15,7 +15,7 @@ constexpr std::int64_t kMostElements = INT32_MAX;
 
 std::int64_t value_of(const BoundCall& bound, const Formula& formula);
 
-std::int64_t size_named(const BoundCall& bound, std::string_view name) {
+std::int64_t declared_size(const BoundCall& bound, std::string_view name) {
   const int axis = bound.schema().axis_index(name);
   if (axis < 0) return whole_scalar(bound.call(), name).value_or(0);
   const Formula& derived = bound.contract().op->declared->axes[axis].derived;
@@ -23,7 +23,7 @@ std::int64_t size_named(const BoundCall& bound, std::string_view name) {
 }
 
 std::int64_t value_of(const BoundCall& bound, const Formula& formula) {
-  return formula.evaluate([&](std::string_view name) { return size_named(bound, name); })
+  return formula.evaluate([&](std::string_view name) { return declared_size(bound, name); })
       .value_or(0);
 }
 
@@ -91,6 +91,7 @@ class Contents {
 
 std::string broken_contents(const BoundCall& bound, const Batch& batch, const Parameter& parameter,
                             const DeclaredArgument& rules) {
+  if (parameter.direction == Direction::kOut) return {};
   if (parameter.role == Role::kOffsets) {
     return batch.tail.tokens == 0 || rules.marks_padding ? "" : "rows follow the last request's";
   }
@@ -119,6 +120,22 @@ std::string broken_contents(const BoundCall& bound, const Batch& batch, const Pa
 }
 
 }  // namespace
+
+std::string broken_output_row(const BoundCall& bound, const Parameter& output,
+                              std::span<const double> row) {
+  const DeclaredArgument& rules =
+      bound.contract().op->declared->arguments[&output - bound.schema().parameters.data()];
+  const Contents contents(bound, output, rules);
+  std::unordered_set<std::int64_t> seen;
+  for (const double real : row) {
+    const auto whole = static_cast<std::int64_t>(std::clamp(real, -0x1p62, 0x1p62));
+    if (!rules.wholes.empty() && !contents.takes(whole))
+      return fmt::format("holds {}, which is outside its declared range", whole);
+    if (rules.is_distinct && !seen.insert(whole).second)
+      return fmt::format("holds {} twice", whole);
+  }
+  return {};
+}
 
 std::string broken_declaration(const BoundCall& bound) {
   const Schema& schema = bound.schema();

@@ -37,7 +37,7 @@ def run(tmp_path):
     def run(source, *options, command="check", prelude=PRELUDE, **variables):
         (tmp_path / "mine.py").write_text(prelude + textwrap.dedent(source))
         words = [os.environ["TIGHTLANE"], *command.split(), "mine.py", "--out", "out", *options]
-        words += [] if command.startswith("replay") else ["--jobs", "1"]
+        words += [] if "replay" in command or "--jobs" in str(options) else ["--jobs", "1"]
         words += ["--cases", "200"] if command == "check" and "--cases" not in options else []
         ran = subprocess.run(
             words, cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True
@@ -382,3 +382,122 @@ def test_shrinking_keeps_to_one_exception(run):
         "--no-golden",
     )
     assert "KeyError" in ran.results["findings"][0]["message"], ran.text
+
+
+def test_a_kernel_that_refuses_its_deployed_sizes_has_not_passed(run):
+    ran = run("""
+        @tightlane.kernel("silu_and_mul", deploy="D == 96")
+        def small_only(x):
+            if x.shape[1] == 2 * 96 and len(x):
+                raise tightlane.Unsupported("too wide")
+            return swiglu(x)
+    """)
+    assert ran.status == 2 and "no case of the deployed sizes was judged" in ran.text
+
+
+@pytest.mark.parametrize("limit", ["sizes", "deploy"])
+def test_the_few_models_of_a_compiled_kernel_have_each_listed_size(run, limit):
+    source = f"""
+        def wrong_at(width):
+            declare = tightlane.kernel(
+                "silu_and_mul", name=str(width), jit=True, {limit}="D in (20, 40, 51, 71, 81)"
+            )
+            return declare(lambda x: swiglu(x) + (x.shape[1] == 2 * width))
+
+        kernels = [wrong_at(width) for width in (20, 40, 51, 71, 81)]
+    """
+    assert set(run(source, "--cases", "320").verdicts().values()) == {"failed"}
+
+
+def test_jobs_change_no_case_after_a_crash(run):
+    source = """
+        import os
+
+        @tightlane.kernel("silu_and_mul")
+        def dense_only(x):
+            if not x.flags.c_contiguous:
+                os.abort()
+            return swiglu(x)
+    """
+    alone, together = (run(source, f"--jobs={jobs}").results["kernels"] for jobs in (1, 3))
+    assert alone == together and alone[0]["cases"] == 200
+
+
+OWN_OP = """
+    @tightlane.op('''axis T requests 0..8
+        axis D 1..16
+        in x act[T, D]
+        in at int32[T] 0..100000
+        in beta real 0.9..0.9999
+        out y act[T, D]''')
+    def mine(x, at, beta):
+        return {reference}
+
+    @tightlane.kernel(mine, dtypes=["float32"])
+    def kernel(x, at, beta):
+        one, beta, at = np.float32(1), np.float32(beta), at[:, None].astype(np.float32)
+        return {kernel}
+"""
+
+
+@pytest.mark.parametrize(
+    ("reference", "kernel"),
+    [
+        ("(1 - beta * beta) * x", "(one - beta * beta) * x"),
+        ("np.sin(at * 0.01) * x", "np.sin(at * np.float32(0.01)) * x"),
+    ],
+)
+def test_a_references_scalars_carry_bounds(run, reference, kernel):
+    assert run(OWN_OP.format(reference=reference, kernel=kernel)).status == 0
+    assert run(OWN_OP.format(reference=reference, kernel=f"1.5 * {kernel}")).status == 1
+
+
+def test_a_reference_that_decides_nothing_passes_nothing(run):
+    ran = run(OWN_OP.format(reference="x * np.argmax(np.concatenate([x, x]))", kernel="0 * x"))
+    assert ran.status == 2 and "the reference specifies no element" in ran.text
+
+
+def test_sources_do_not_share_what_only_has_one_name(run, tmp_path):
+    (tmp_path / "other").mkdir()
+    for folder in (tmp_path, tmp_path / "other"):
+        (folder / "helper.py").touch()
+    (tmp_path / "other/theirs.py").write_text("import helper")
+    ran = run("import helper\n" + declared(), "other/theirs.py")
+    assert ran.status == 2 and "helper.py and other/helper.py have one name" in ran.text
+
+    source = OWN_OP.format(reference="x", kernel="x")
+    (tmp_path / "theirs.py").write_text(PRELUDE + textwrap.dedent(source))
+    ran = run(source, "theirs.py")
+    assert ran.status == 2 and "two ops are named mine" in ran.text
+
+
+def test_an_own_ops_chosen_indices_are_checked_on_ties_and_nan(run):
+    ran = run("""
+        @tightlane.op('''axis B requests 0..8
+            axis E 4..64
+            in x act[B, E]
+            out chosen int32[B, 2] 0..E-1 distinct''')
+        def route(x):
+            return tightlane.top_k(x, 2)
+
+        @tightlane.kernel(route)
+        def sound(x):
+            return np.argsort(-x, -1)[:, :2].astype(np.int32)
+
+        @tightlane.kernel(route)
+        def leaves_range(x):
+            return np.where(np.isnan(x).any(-1, keepdims=True), x.shape[1], sound(x))
+
+        @tightlane.kernel(route)
+        def repeats(x):
+            best = -np.sort(-np.nan_to_num(x), -1)[:, :2]
+            return (x[:, None, :] == best[:, :, None]).argmax(-1).astype(np.int32)
+    """)
+    assert ran.verdicts() == {"sound": "passed", "leaves_range": "failed", "repeats": "failed"}
+    assert "outside its declared range" in ran.text and "twice" in ran.text
+
+
+def test_a_failing_case_passes_no_other_check(run):
+    ran = run(declared() + " + np.nan", "--deploy", "T > 0")
+    verdicts = {each["check"]: each["verdict"] for each in ran.results["kernels"][0]["checks"]}
+    assert verdicts["values"] == "failed" and verdicts["isolation"] == "not_run"
