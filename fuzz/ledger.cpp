@@ -26,6 +26,7 @@ int weight_of(const Mismatch& mismatch) {
 bool Ledger::enter(const Record& record) {
   if (skips(record.twists, record.is_deployed)) return false;
   if (!record.is_deployed && record.examination.failure) {
+    result_.cases += seen_.insert(record.fingerprint).second ? 1 : 0;
     const bool is_unlike = undeployed_.enter(*record.examination.failure);
     skips_undeployed_ = undeployed_.weight >= kEnoughFailures;
     return is_unlike;
@@ -61,6 +62,7 @@ bool Ledger::enter(const Record& record) {
   if (!record.examination.failure) return false;
 
   ++result_.failing_cases;
+  last_twists_ = record.twists;
   return deployed_.enter(*record.examination.failure);
 }
 
@@ -86,9 +88,15 @@ bool Ledger::enter_finding(const Finding& finding) {
   const bool is_first =
       (finding.is_deployed ? deployed_ : undeployed_).checks.insert(finding.check).second;
   const int check = check_index(finding.check);
-  if (is_first && finding.is_deployed && all_checks()[check]->is_separable) {
-    retired_ = retired_.load().set(check);
-    deployed_.forget_last();
+  CheckSet separable;
+  for (std::size_t index = 0; index < all_checks().size(); ++index)
+    separable[index] = all_checks()[index]->is_separable;
+  if (finding.is_deployed && separable[check]) {
+    // A far stride, for one, also shows a fault that any stride does.
+    const CheckSet before = retired_;
+    retired_ = (last_twists_[check] ? before : before | (last_twists_ & separable)) |
+               CheckSet().set(check);
+    if (retired_.load() != before) deployed_.forget_last();
   }
   return is_first;
 }

@@ -61,6 +61,7 @@ class Ledger {
   // Apart, so that a fault outside the deployed sizes neither hides one inside nor ends the run.
   Failures deployed_;
   Failures undeployed_;
+  CheckSet last_twists_;
   std::atomic<bool> skips_undeployed_ = false;
   std::atomic<CheckSet> retired_;  // Twists whose fault would hide every other.
 };

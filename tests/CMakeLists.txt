@@ -26,7 +26,7 @@ endforeach()
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
 foreach(file IN LISTS python_tests)
   cmake_path(GET file STEM name)
-  string(REPLACE test_ python. name ${name})
+  string(REGEX REPLACE "^test_(.*)" "python.\\1" name ${name})
   add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     COMMAND ${PROJECT_BINARY_DIR}/venv/bin/python -m pytest -p no:cacheprovider ${file})
   set_property(TEST ${name} PROPERTY ENVIRONMENT

@@ -9,16 +9,20 @@ namespace tightlane {
 namespace {
 
 constexpr std::int64_t kGuardBytes = 512;  // It keeps the alignment that PyTorch gives.
+// A wrapper with large temporaries would otherwise fill the card in one batch.
+constexpr std::int64_t kMostReleasedBytes = std::int64_t{1} << 30;
 
 }  // namespace
 
-void Allocations::attribute_to(wire::Command* command) {
+void Allocations::attribute_to(wire::Command* command, bool is_at_rest) {
   const std::lock_guard lock(mutex_);
   command_ = command;
+  is_at_rest_ = is_at_rest;
 }
 
 void* Allocations::allocate(std::int64_t bytes, void* stream) {
   const std::lock_guard lock(mutex_);
+  if (is_at_rest_ && released_bytes_ > kMostReleasedBytes) settle_early();
   const std::uint8_t fill = command_ != nullptr ? command_->sentinel : kDefaultSentinel;
   std::byte* block = device_.allocate(bytes + 2 * kGuardBytes, fill, stream);
   if (block == nullptr) return nullptr;
@@ -47,9 +51,23 @@ std::int64_t Allocations::size_of(void* memory) {
   return live_.at(memory).bytes;
 }
 
+void Allocations::settle_early() {
+  try {
+    recycle();
+  } catch (const std::exception& fault) {  // It must not pass through the framework's C code.
+    end_worker(fault.what());
+  }
+}
+
+void Allocations::recycle() {
+  check_guards(released_);
+  for (const Block& block : std::exchange(released_, {})) free(block);
+  released_bytes_ = 0;
+}
+
 void Allocations::settle() {
   const std::lock_guard lock(mutex_);
-  std::vector<Block> blocks = released_;
+  std::vector<Block> blocks;
   for (void* memory : std::exchange(unchecked_, {})) {
     const auto found = live_.find(memory);
     if (found == live_.end()) continue;
@@ -57,8 +75,7 @@ void Allocations::settle() {
     found->second.command = nullptr;  // The next batch has other commands.
   }
   check_guards(blocks);
-  for (const Block& block : std::exchange(released_, {})) free(block);
-  released_bytes_ = 0;
+  recycle();
 }
 
 void Allocations::check_guards(std::span<const Block> blocks) {

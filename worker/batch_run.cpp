@@ -11,9 +11,6 @@
 namespace tightlane {
 namespace {
 
-// A wrapper that takes a large workspace in each call would otherwise fill the card in one batch.
-constexpr std::int64_t kMostReleasedBytes = std::int64_t{1} << 30;
-
 wire::Status status_of(std::int32_t returned) {
   switch (returned) {
     case kTightlaneOk:
@@ -59,8 +56,7 @@ class BatchRun {
     host_memory_ = needs_pinning ? device_.pin(data_) : data_.data();
     for (wire::Command& command : commands_) {
       ++control_.pulse;
-      if (allocations_.released_bytes() > kMostReleasedBytes && is_at_rest(command))
-        allocations_.settle();
+
       device_.set_schedule(command.schedule);
       device_.select_stream(command.stream);
       const auto work = [&] { execute(command); };
@@ -220,9 +216,9 @@ class BatchRun {
     call.state = &states_.at(static_cast<int>(command.state));
     call.tuning = command.tuning;
     call.settings = settings_.letters.data();
-    allocations_.attribute_to(&command);
+    allocations_.attribute_to(&command, is_at_rest(command));
     const wire::Status status = run_phases(command.phases, call, bound.message);
-    allocations_.attribute_to(nullptr);
+    allocations_.attribute_to(nullptr, false);
     if (command.phases.setup && status != wire::Status::kOk)
       is_unprepared_.at(static_cast<int>(command.state)) = true;
     if (command.status != wire::Status::kOk) return;  // It has overrun its own memory.

@@ -17,6 +17,8 @@ void bind_contracts(nb::module_& module) {
       .def_ro("is_optional", &Parameter::is_optional)
       .def_prop_ro("is_tensor", [](const Parameter& self) { return self.kind == Kind::kTensor; })
       .def_prop_ro("is_flag", [](const Parameter& self) { return self.kind == Kind::kFlag; })
+      .def_prop_ro("is_written",
+                   [](const Parameter& self) { return self.direction != Direction::kIn; })
       .def_prop_ro("is_output",
                    [](const Parameter& self) { return self.direction == Direction::kOut; });
   module.def("parameters", [](std::string_view op) { return op_named(op).schema.parameters; });

@@ -92,7 +92,12 @@ std::int32_t step(const TightlaneCall* call) {
 
 std::int64_t workspace_bytes(const TightlaneCall* call) {
   const nb::gil_scoped_acquire interpreter;
-  return nb::cast<std::int64_t>(invoke(&PythonKernel::workspace_bytes, call));
+  try {
+    return nb::cast<std::int64_t>(invoke(&PythonKernel::workspace_bytes, call));
+  } catch (const nb::python_error& failure) {
+    throw std::runtime_error(std::string("workspace_bytes raises ") +
+                             nb::repr(failure.value()).c_str());
+  }
 }
 
 class PythonModule {

@@ -51,7 +51,7 @@ class Adapter:
         return _native.Kernel(
             self.kernel.name,
             self.kernel.op,
-            json.dumps(self.declaration(), default=_arrays.plain),
+            json.dumps(self.declaration(), default=_arrays.plain, allow_nan=False),
             self.guarded(self.launch),
             self.guarded(self.set_up) if self.setup else None,
             self.guarded(self.make_plan) if self.plan else None,

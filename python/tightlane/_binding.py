@@ -44,11 +44,14 @@ class Signature:
                 )
             if name == "workspace" and name not in valid:
                 raise DeclarationError("it takes `workspace`, but declares no `workspace_bytes`")
+            has_default = parameter.default is not parameter.empty
             if name not in valid:
+                # A setting of the function's own, unless it looks like a slip.
+                if has_default and "did you mean" not in _native.suggestion(name, list(known)):
+                    continue
                 require_one_of(name, known, f"an argument of op {kernel.op}")
             argument = name if name in known else copies.get(name, name)
             is_flag = argument in known and known[argument].is_flag
-            has_default = parameter.default is not parameter.empty
             self.slots.append(Slot(name, argument, argument != name, is_flag, has_default))
 
     def arguments(self) -> set[str]:
@@ -71,7 +74,7 @@ class Signature:
 
 def returned_outputs(kernel: Kernel) -> list[str | None]:
     """What the function's result is: as declared, or else the required outputs that it lacks."""
-    outputs = [each for each in _native.parameters(kernel.op) if each.is_output]
+    outputs = [each for each in _native.parameters(kernel.op) if each.is_written]
     if kernel.returns is not None:
         for name in filter(None, kernel.returns):
             require_one_of(name, [each.name for each in outputs], f"an output of op {kernel.op}")
@@ -84,5 +87,7 @@ def returned_outputs(kernel: Kernel) -> list[str | None]:
     return [
         each.name
         for each in outputs
-        if each.name not in written and (not each.is_optional or each.name in required)
+        if each.is_output
+        and each.name not in written
+        and (not each.is_optional or each.name in required)
     ]

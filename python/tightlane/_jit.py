@@ -16,12 +16,11 @@ from tightlane._imports import after_import
 
 LONGEST_COMPILATION_SECONDS = 900
 COMPILERS = (
-    "triton.compiler",
-    "triton.backends",
+    "triton.compiler.compiler.compile",  # The rest of it may wait behind a kernel that hangs.
     "torch._dynamo.convert_frame",
     "torch._inductor.async_compile",
     "torch._inductor.runtime.benchmarking",
-    "cutlass",
+    "cutlass.base_dsl",
     # Others build with a program, or wait for the worker that does.
     "subprocess",
     "filelock",
@@ -60,9 +59,9 @@ def _vouch_for_compilers() -> None:
     while True:
         time.sleep(0.1)
         frames = traceback.walk_stack(sys._current_frames()[main])
-        modules = [str(frame.f_globals.get("__name__")) for frame, _ in frames]
-        imports_late = _call is not None and any(name.startswith("importlib") for name in modules)
-        if not imports_late and not any(name.startswith(COMPILERS) for name in modules):
+        callers = [f"{each.f_globals.get('__name__')}.{each.f_code.co_name}" for each, _ in frames]
+        imports_late = _call is not None and any(name.startswith("importlib") for name in callers)
+        if not imports_late and not any(name.startswith(COMPILERS) for name in callers):
             since = time.monotonic()
         elif time.monotonic() - since < LONGEST_COMPILATION_SECONDS:
             _native.keep_alive()

@@ -114,6 +114,12 @@ def kernel(
         if not isinstance(declaration.get(keyword, ""), str):
             raise DeclarationError(f'`{keyword}` needs a formula as text, such as "D % 8 == 0"')
 
+    refuses = (refuses,) if isinstance(refuses, type) else tuple(refuses)
+    if not all(isinstance(each, type) and issubclass(each, Exception) for each in refuses):
+        raise DeclarationError("`refuses` needs exception types, such as ValueError")
+    if not all(step is None or callable(step) for step in (setup, plan)):
+        raise DeclarationError("`setup` and `plan` need functions")
+
     def declare(function: Function) -> Kernel:
         return Kernel(
             function,
@@ -122,7 +128,7 @@ def kernel(
             device,
             arrays,
             [returns] if isinstance(returns, str) else returns,
-            (refuses,) if isinstance(refuses, type) else tuple(refuses),
+            refuses,
             setup,
             plan,
             workspace_bytes,

@@ -83,7 +83,7 @@ def capturing(
                 path = Path(folder, f"{name}-{os.getpid()}-{next(_files)}.safetensors")
                 try:
                     capture(path, op, conventions=conventions, **named(*positional, **keywords))
-                except Error as cause:
+                except Exception as cause:  # The user's `arguments` may raise anything.
                     warnings.warn(f"call {number + skip}: {cause}", stacklevel=2)
             return function(*positional, **keywords)
 

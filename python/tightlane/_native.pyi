@@ -14,6 +14,7 @@ class Parameter:
     is_tensor: bool
     is_flag: bool
     is_output: bool
+    is_written: bool
 
 class Call:
     stream: int

@@ -23,6 +23,7 @@ def kernels_of(source: str) -> list[Kernel]:
         values = vars(import_file(Path(source))).values()
     found: list[Kernel] = []
     for value in list(values):
+        value = list(value.values()) if type(value) is dict else value
         members = value if type(value) in (list, tuple) else [value]
         found += [member for member in members if type(member) is Kernel]
     return list(dict.fromkeys(found))

@@ -24,7 +24,7 @@ OPTIONS = {
     "timeout": "a small case that takes longer hangs",
     "out": "the folder for reports and failing cases; tightlane-out by default",
 }
-NEEDS_A_GPU = "it is declared for a GPU"
+UNAVAILABLE = " did not run: "  # It needs a GPU, or declares that it is unavailable.
 
 _collected = pytest.StashKey[list[Kernel]]()
 
@@ -114,7 +114,7 @@ class CheckTest(pytest.Item):
         assert isinstance(self.parent, KernelTests)
         results = self.parent.outcome
         if isinstance(results, Error):
-            if NEEDS_A_GPU in str(results):
+            if UNAVAILABLE in str(results):
                 self.skip(str(results))
             pytest.fail(f"tightlane: {results}", pytrace=False)
         # A scenario's findings have its name, but this kernel is the only one of the user's in it.

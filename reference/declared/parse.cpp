@@ -311,7 +311,8 @@ class Parser {
       if (parameter.role == Role::kData) parameter.role = Role::kLengths;
     }
     if (!parameter.targets.empty()) return settle_index(parameter, rules);
-    if (rules.is_distinct || rules.is_unique || !rules.sentinel.empty())
+    if (parameter.direction != Direction::kOut &&
+        (rules.is_distinct || rules.is_unique || !rules.sentinel.empty()))
       throw Error("only an `index` can be distinct or unique, or have a sentinel");
     const bool has_few_values = parameter.kind > Kind::kReal ||
                                 parameter.types.names(DType::kBool) ||

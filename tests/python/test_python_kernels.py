@@ -57,8 +57,14 @@ def test_outputs_are_written_returned_or_in_place(run):
             out[:] = swiglu(x)
 
         @tightlane.kernel("silu_and_mul", returns=[None, "out"])
-        def returns(x):
+        def returns(x, BLOCK=128):
             return "ignored", swiglu(x)
+
+        @tightlane.kernel("rms_norm", required=["residual"], returns=["out", "residual"])
+        def functional(x, weight, eps, residual):
+            s = (x.astype(np.float32) + residual).astype(np.float64)
+            out = s / np.sqrt((s * s).mean(1, keepdims=True) + eps) * weight
+            return out.astype(x.dtype), s.astype(x.dtype)
 
         @tightlane.kernel("rms_norm", fixed={"eps": 1}, aliased={"out": "x"})
         def in_place(x, weight):
@@ -191,6 +197,8 @@ def test_findings_outside_the_deployed_sizes_do_not_fail_the_run(run):
     assert ran.status == 0 and ran.results["cases"] == 200, ran.text
     assert not ran.results["findings"] and ran.results["undeployed_findings"]
     assert "NOT DEPLOYED" in ran.text
+    case = ran.results["undeployed_findings"][0]["case"]
+    assert run(DROPS_TAIL, "--deploy", "D == 512", command=f"replay {case}").status == 0
 
 
 def test_a_finding_at_a_deployed_size_is_shrunk_within_them(run):
@@ -300,6 +308,8 @@ def declared(op="silu_and_mul", keywords="", parameters="x"):
             declared(parameters="x, output"),
             "`output` is not an argument of op silu_and_mul; did you mean `out`?",
         ),
+        (declared("rms_norm", parameters="x, residuel=None"), "did you mean `residual`?"),
+        (declared(keywords="refuses=['ValueError']"), "`refuses` needs exception types"),
         (declared(parameters="*arguments"), "arguments come by name"),
         (declared(keywords="dtype=['float32']"), "did you mean `dtypes`?"),
         (declared(keywords="dtypes=['fp32']"), "`fp32` is not float32, bfloat16 or float16"),

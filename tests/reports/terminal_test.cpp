@@ -61,7 +61,7 @@ TEST(TerminalSummary, KernelWithoutCasesDidNotRun) {
   results.kernels[1].checks = {{"values", 0, "all refused"}, {"poison", 0, "all refused"}};
   const std::string text = terminal_summary(results);
   EXPECT_PRED_FORMAT2(IsSubstring, "\nnot run  fp8_quantize", text);
-  EXPECT_PRED_FORMAT2(IsSubstring, "\n  poison, values on fp8_quantize: all refused\n", text);
+  EXPECT_PRED_FORMAT2(IsSubstring, "-  all refused; 3 refused: D is odd\n", text);
 }
 
 TEST(TerminalSummary, FindingFailsOnlyTheCopyWithItsDefect) {
