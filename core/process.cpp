@@ -15,6 +15,7 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <optional>
 #include <utility>
 
@@ -95,6 +96,13 @@ std::chrono::milliseconds processor_time(pid_t process) {
   timespec used{};
   if (clock_getcpuclockid(process, &clock) == 0) clock_gettime(clock, &used);
   return std::chrono::milliseconds(used.tv_sec * 1000 + used.tv_nsec / 1000000);
+}
+
+// Its main thread, that is: others may tick beside one that waits for ever.
+bool is_asleep(pid_t process) {
+  std::string fields;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), fields);
+  return !fields.substr(fields.rfind(')') + 1).starts_with(" R");
 }
 
 bool receive_turn(int socket) {
@@ -200,7 +208,7 @@ Child::Reply Child::await_turn(std::chrono::milliseconds patience,
     // A child that works, but on a busy machine, is charged only for the time that it got.
     const std::chrono::milliseconds used = processor_time(id_);
     const auto worked = used - std::exchange(used_before, used).value_or(used);
-    patience -= worked.count() > 0 ? std::clamp(worked, kSlice / 16, kSlice) : kSlice;
+    patience -= is_asleep(id_) ? kSlice : std::clamp(worked, kSlice / 16, kSlice);
     if (has_progressed && has_progressed()) patience = all_patience;
   }
   return Reply::kTimedOut;

@@ -40,11 +40,11 @@ int check_index(std::string_view name) {
   return static_cast<int>(found - kChecks.begin());
 }
 
-const Check& check_that_explains(const Evidence& evidence, bool is_minimal) {
+const Check& check_that_explains(const Evidence& evidence, bool is_minimal, bool recurs) {
   if (evidence.mismatch.concerns_refusal()) return kReject;
   for (const Check* check : kByPrecedence) {
     const bool goes_by_symptom =
-        check->twist == nullptr || check == &kDistribution || check == &kFar;
+        check->twist == nullptr || check == &kDistribution || (check == &kFar && recurs);
     if ((is_minimal || goes_by_symptom) && check->explains(evidence)) return *check;
   }
   return evidence.mismatch.symptom == Symptom::kDiffers ? kRepeat : kValues;

@@ -63,7 +63,8 @@ std::span<const Check* const> all_checks();
 using CheckSet = std::bitset<32>;  // By position in `all_checks()`.
 int check_index(std::string_view name);
 
-// In a case that is not minimal a twist proves nothing, so only the symptom counts.
-const Check& check_that_explains(const Evidence& evidence, bool is_minimal);
+// In a case that is not minimal most twists prove nothing, and in one that never recurred none
+// does.
+const Check& check_that_explains(const Evidence& evidence, bool is_minimal, bool recurs);
 
 }  // namespace tightlane

@@ -234,7 +234,7 @@ Finding describe(const Kernel& kernel, const Failure& original, const Failure& s
           .check = std::string(kernel.scenario != nullptr
                                    ? kernel.scenario->check
                                    : check_that_explains(Evidence(kernel, shrunk.failing, mismatch),
-                                                         shrunk.is_minimal)
+                                                         shrunk.is_minimal, shrunk.recurs)
                                          .name),
           .message = describe_mismatch(kernel.contract, shrunk.failing, mismatch),
           .details = details_of(shrunk.failing.steps[mismatch.step].call, mismatch),

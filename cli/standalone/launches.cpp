@@ -211,7 +211,8 @@ class Launches {
         mismatch_.symptom == Symptom::kFailed || mismatch_.symptom == Symptom::kRefused;
     if (fails && raises && subject_.is_valid(step)) {
       append(handlers,
-             {catching({"Exception"}),
+             {"except ImportError:  # The kernel was not reached.", "    raise",
+              catching({"Exception"}),
               fmt::format("    raise AssertionError(f\"valid input raises {{{0}!r}}\") from {0}",
                           error)});
     }

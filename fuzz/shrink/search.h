@@ -67,6 +67,8 @@ class Search {
 
 // The passes.
 void drop_steps(Search& search);
+void drop_placements(
+    Search& search);  // At once, since a far stride names even an unshrunk finding.
 void drop_options(Search& search);
 void drop_requests(Search& search);
 void shorten_axes(Search& search);

@@ -11,6 +11,7 @@ void run_passes(Search& search) {
     seen = search.improvements();
     search.focus(Search::kAllSteps);
     drop_steps(search);
+    drop_placements(search);
     // All steps at once first: a difference between two of them lasts only if both change.
     const int lone_steps = search.step_count() > 1 ? search.step_count() : 0;
     for (int step = Search::kAllSteps; step < lone_steps; ++step) {

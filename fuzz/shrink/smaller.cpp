@@ -1,6 +1,7 @@
 // Passes that take things out of a case.
 #include "fuzz/shrink/search.h"
 #include "reference/declared/declared_op.h"
+#include "reference/model.h"
 
 namespace tightlane {
 namespace {
@@ -123,6 +124,15 @@ void drop_steps(Search& search) {
                                                             : first;
                       });
                     });
+}
+
+void drop_placements(Search& search) {
+  search.edit_steps([&](Step& step) {
+    for (Argument& argument : step.call.arguments) {
+      if (Tensor* tensor = argument.tensor()) tensor->place({});
+    }
+    alias_outputs(step.call, search.kernel().declaration);
+  });
 }
 
 void drop_options(Search& search) {

@@ -1,5 +1,6 @@
 """Kernels that are compiled as they run: Triton's autotuner, torch.compile, and the wait."""
 
+import fcntl
 import functools
 import inspect
 import json
@@ -25,6 +26,8 @@ COMPILERS = (
     "subprocess",
     "filelock",
     "torch.utils.file_baton",
+    "tvm_ffi.utils.lockfile",
+    f"{__name__}.wait_for_lock",
 )
 
 _call: _native.Call | None = None
@@ -36,6 +39,7 @@ def install() -> None:
     after_import("triton.runtime.autotuner", _draw_configurations)
     after_import("torch", _watch_compile)
     after_import("torch._dynamo", _lift_recompile_limit)
+    fcntl.flock, fcntl.lockf = _seen_waiting(fcntl.flock), _seen_waiting(fcntl.lockf)
     threading.Thread(target=_vouch_for_compilers, daemon=True).start()
 
 
@@ -50,6 +54,15 @@ def fell_back() -> bool:
 
 def has_compiled_forms() -> bool:
     return _compiled_forms > 0
+
+
+def _seen_waiting(lock: Any) -> Any:
+    """A function of C has no frame by which to know it."""
+
+    def wait_for_lock(*arguments: Any) -> Any:
+        return lock(*arguments)
+
+    return wait_for_lock
 
 
 def _vouch_for_compilers() -> None:

@@ -142,19 +142,6 @@ def test_the_run_goes_on_after_a_segfault_a_hang_or_an_exit(run):
         assert cause in ran.text
 
 
-def test_waiting_for_a_compiler_is_no_hang(run):
-    source = """
-        import functools, subprocess
-        build = functools.cache(lambda: subprocess.run(["sleep", "2.5"]))
-
-        @tightlane.kernel("silu_and_mul")
-        def slow_to_build(x):
-            build()
-            return swiglu(x)
-    """
-    assert run(source, "--timeout=1s").status == 0
-
-
 def test_refusals_are_counted_and_never_pass(run):
     source = """
         @tightlane.kernel("silu_and_mul", refuses=NotImplementedError)
@@ -511,3 +498,23 @@ def test_a_failing_case_passes_no_other_check(run):
     ran = run(declared() + " + np.nan", "--deploy", "T > 0")
     verdicts = {each["check"]: each["verdict"] for each in ran.results["kernels"][0]["checks"]}
     assert verdicts["values"] == "failed" and verdicts["isolation"] == "not_run"
+
+
+def test_a_build_or_the_wait_for_another_workers_is_no_hang(run):
+    source = """
+        import fcntl, functools, pathlib, subprocess
+
+        @functools.cache
+        def build():
+            with open("build.lock", "w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not pathlib.Path("built").exists():
+                    subprocess.run("sleep 3; touch built", shell=True)
+
+        @tightlane.kernel("silu_and_mul", sizes="T * D <= 64")  # Large cases get more time.
+        def built_once(x):
+            build()
+            return swiglu(x)
+    """
+    ran = run(source, "--timeout=1s", "--jobs=2")
+    assert ran.status == 0, ran.text

@@ -64,7 +64,7 @@ def in_own_process(function):
     status = process.exitcode
     assert status != -signal.SIGALRM, "the kernel hangs"
     assert status >= 0, f"the kernel faults: {signal.strsignal(-status)}"
-    assert status == 0, f"the kernel fails: its process exits with status {status}"
+    assert status == 0, f"its process exits with status {status}; any exception is above"
 
 
 def limit_time(seconds):

@@ -94,10 +94,10 @@ def set_kv_buffer(
 
     # The pool makes buffers of its own, which these replace.
     pages, page_size, heads, width = k_cache.shape
-    size = (pages - 1) * page_size  # It adds a page for padding.
     pool = MHATokenToKVPool(
-        size, page_size, k_cache.dtype, heads, width, 1, "cpu", False, v_head_dim=v.shape[2]
+        0, page_size, k_cache.dtype, heads, width, 1, "cpu", False, v_head_dim=v.shape[2]
     )
+    pool.size = (pages - 1) * page_size  # It adds a page for padding.
     pool.k_buffer = [k_cache.flatten(0, 1).view(pool.store_dtype)]
     pool.v_buffer = [v_cache.flatten(0, 1).view(pool.store_dtype)]
     pool.alt_stream = None
