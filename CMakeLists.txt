@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tightlane VERSION 0.1.0 LANGUAGES NONE)
+project(Tightlane VERSION 0.2.0 LANGUAGES NONE)
 
 include(cmake/Prerequisites.cmake)
 enable_language(CXX)

@@ -10,7 +10,7 @@ namespace tightlane {
 inline constexpr std::string_view kCaseExtension = ".safetensors";
 
 // Raise this when the same choices come to draw another case: stored ones are then ignored.
-inline constexpr int kGeneratorVersion = 2;
+inline constexpr int kGeneratorVersion = 3;
 
 void save_case(const Case& saved, const std::filesystem::path& path);
 

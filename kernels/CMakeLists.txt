@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type")
-  project(TightlaneKernels VERSION 0.1.0 LANGUAGES CXX)
+  project(TightlaneKernels VERSION 0.2.0 LANGUAGES CXX)
 endif()
 
 # Outside the harness the library is built for one GPU.

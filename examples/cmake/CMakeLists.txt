@@ -5,7 +5,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(MyEngine LANGUAGES CXX)
 
-find_package(Tightlane 0.1 REQUIRED)
+find_package(Tightlane 0.2 REQUIRED)
 enable_testing()
 
 add_executable(engine engine.cc)
