@@ -14,5 +14,8 @@ git ls-files -z '*.h' '*.cc' '*.cpp' '*.cu' '*.cuh' | xargs -0 clang-format-19 -
 "$venv/bin/ruff" check
 "$venv/bin/mypy"
 shellcheck --external-sources scripts/*.sh bench/*.sh .ci/run
-quietly run-clang-tidy-19 -p "$build" -quiet -j "$(nproc)" "^(?!$build/)" || exit 1
+# Of the generated files, only those that join the tests.
+run-clang-tidy-19 -p "$build" -quiet -j "$(nproc)" -checks=-bugprone-suspicious-include \
+  "^(?!$build/)|/Unity/" >"$build/clang-tidy.log" 2>&1 ||
+  { grep -A3 'error:' "$build/clang-tidy.log"; exit 1; }
 echo "lint: clean"

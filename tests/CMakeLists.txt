@@ -7,8 +7,9 @@ add_executable(tightlane_tests ${sources})
 target_link_libraries(tightlane_tests PRIVATE
   tightlane_fuzz tightlane_recipe tightlane_reports GTest::gmock GTest::gtest_main)
 target_compile_options(tightlane_tests PRIVATE -O0)
-set_source_files_properties(recipe/gpu_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS TIGHTLANE_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+target_compile_definitions(tightlane_tests PRIVATE TIGHTLANE_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+# Reading GoogleTest's headers is most of what the compiler and clang-tidy do for a file.
+set_target_properties(tightlane_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 # Beside the program, so that it finds the same workers.
 set_target_properties(tightlane_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 gtest_discover_tests(tightlane_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
@@ -19,9 +20,10 @@ foreach(device ${TIGHTLANE_DEVICES})
   add_dependencies(tightlane_tests tightlane_faulty_${device})
   if(device MATCHES "^(cpu|cuda)$")
     add_subdirectory(narrow_offsets narrow_offsets/${device})
-    add_dependencies(tightlane_tests tightlane_narrow_offsets_${device})
   endif()
 endforeach()
+# The one for cuda is slow to build, and only a card runs it; see scripts/test.sh.
+add_dependencies(tightlane_tests tightlane_narrow_offsets_cpu)
 
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
 foreach(file IN LISTS python_tests)

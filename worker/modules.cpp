@@ -55,7 +55,7 @@ Loaded load_modules(std::span<const std::string> paths, std::string_view device,
 
 }  // namespace tightlane
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): the compiler's name.
+// NOLINTNEXTLINE(readability-identifier-naming): the compiler's name.
 extern "C" void __sanitizer_cov_8bit_counters_init(std::uint8_t* begin, std::uint8_t* end) {
   tightlane::announced_counters = {begin, end};
 }

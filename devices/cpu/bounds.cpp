@@ -110,7 +110,7 @@ std::string take_stray_access() { return std::exchange(stray_access, {}); }
 }  // namespace tightlane::cpu
 
 // Kernels are compiled for ThreadSanitizer, and call these in place of its runtime.
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the compiler's names.
+// NOLINTBEGIN(readability-identifier-naming): the compiler's names.
 extern "C" {
 
 using tightlane::cpu::check;
@@ -154,4 +154,4 @@ void __tsan_vptr_update(void** /*table*/, void* /*value*/) {}
 // Function-local statics test their guard with this.
 char __tsan_atomic8_load(const volatile char* address, int /*order*/) { return *address; }
 }
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming)

@@ -19,6 +19,6 @@ void end_worker(std::string_view last_words) {
 
 }  // namespace tightlane
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): the compiler's name.
+// NOLINTNEXTLINE(readability-identifier-naming): the compiler's name.
 extern "C" void __sanitizer_cov_8bit_counters_init(std::uint8_t* /*begin*/, std::uint8_t* /*end*/) {
 }

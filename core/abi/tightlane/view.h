@@ -7,14 +7,14 @@
 
 #include "tightlane/abi.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the vendors' names.
+// NOLINTBEGIN(readability-identifier-naming): the vendors' names.
 struct __half;
 struct __nv_bfloat16;
 struct __nv_fp8_e4m3;
 struct __nv_fp8_e5m2;
 struct __hip_bfloat16;
 struct hip_bfloat16;
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming)
 
 namespace tightlane::gpu {
 struct BFloat16;
