@@ -59,6 +59,7 @@ std::vector<Module> modules_for(const std::string& device, const std::string& ar
   }
   if (!has_users_kernels(options)) return {{in_tree_module(device)}};
   std::vector<Module> modules;
+  modules.reserve(options.sources.size() + options.engines.size());
   for (const std::filesystem::path& source : options.sources) {
     modules.push_back(is_compiled(source) ? compiled_module(source, options, device, architecture)
                                           : Module{.path = source, .is_users = true});

@@ -83,6 +83,7 @@ void check_against(const Schema& schema, Declaration& declared) {
 
 std::vector<std::string> size_names(const Schema& schema) {
   std::vector<std::string> names;
+  names.reserve(schema.axes.size());
   for (const Axis& axis : schema.axes) names.push_back(axis.name);
   for (const Parameter& parameter : schema.parameters) {
     if (parameter.kind == Kind::kInteger || parameter.kind == Kind::kFlag)

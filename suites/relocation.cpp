@@ -93,8 +93,8 @@ std::string Relocation::obstacle(const Schema& schema, const Call& call) {
     if (!relocation.moves(call.arguments[index]) || !tensor.is_dense() ||
         schema.is_on_host(parameter))
       return parameter.name + " cannot be relocated with " + lead->name;
-    bytes +=
-        entries * static_cast<double>(tensor.size() / relocation.entries_ * tensor.element_bytes());
+    const std::int64_t entry_bytes = tensor.size() / relocation.entries_ * tensor.element_bytes();
+    bytes += entries * static_cast<double>(entry_bytes);
   }
   if (std::ranges::none_of(call.arguments,
                            [&](const Argument& each) { return relocation.renumbers(each); }))
