@@ -13,6 +13,7 @@ namespace {
 constexpr std::size_t kColumns = 100;
 constexpr int kCompileSeconds = 120;
 constexpr int kTries = 10;
+constexpr int kTriesAtASkew = 1000;  // Shrinking leaves it only just significant.
 
 // Breaks a long line before an assertion's message, and after commas that lie between brackets.
 std::string wrapped(const std::string& line) {
@@ -133,7 +134,8 @@ std::string program(const Subject& subject, const Target& target) {
   if (mismatch.ends_worker()) {
     lines.push_back(fmt::format("    {}({})", helpers.use("in_own_process"), main));
   } else if (is_by_chance) {
-    lines.push_back(fmt::format("    for _ in range({}):  # It may not show at once.", kTries));
+    lines.push_back(fmt::format("    for _ in range({}):  # It may not show at once.",
+                                mismatch.symptom == Symptom::kSkewed ? kTriesAtASkew : kTries));
     lines.push_back(fmt::format("        {}()", main));
   } else {
     lines.push_back(fmt::format("    {}()", main));

@@ -142,8 +142,8 @@ def refuses_valid(k_scale, v_scale, fp8_format, out):
     scales(k_scale, v_scale, fp8_format, out)
 
 
-@tightlane.kernel("sample", conventions={"rng": "internal"}, sizes="V <= 8")
+@tightlane.kernel("sample", conventions={"rng": "internal"}, required=["rng_state"], sizes="V <= 8")
 def skewed(probs, rng_state, out):
     weights = np.nan_to_num(probs.astype(np.float64), nan=0, posinf=0).clip(0) ** (1 + FAULTY)
-    noise = np.random.default_rng(None if rng_state is None else rng_state.view(np.uint64))
+    noise = np.random.default_rng(rng_state.view(np.uint64))
     out[...] = (weights / noise.exponential(size=probs.shape)).argmax(1)
