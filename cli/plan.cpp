@@ -100,7 +100,7 @@ std::vector<Entrant> Plan::searchers(const std::vector<Kernel>& kernels,
                             Generator(kernel, wanted_, worker_.target().is_gpu(), options_.seed),
                             options_.seed, budget.cases};
     Entrant& entrant = entrants.emplace_back(Entrant{&kernel});
-    if (!setup.generator.has_work() || !kernel.declaration.unavailable.empty()) continue;
+    if (!setup.generator.has_work() || !is_available(kernel)) continue;
     entrant.driver = options_.command == "fuzz" ? fuzz_driver(setup, options_.corpus)
                                                 : property_driver(setup, !options_.without_golden);
   }
@@ -179,8 +179,8 @@ void Plan::require_judgements(const Results& results) const {
   for (std::size_t index = 0; index < had_work_.size(); ++index) {
     const KernelResult& kernel = results.kernels[index];
     if (had_work_[index] && kernel.cases == 0) {
-      throw Error("no case of kernel {} was judged{}", kernel.kernel,
-                  ": " + kernel.checks.front().not_run_because);
+      throw Error("no case of kernel {} was judged: {}", kernel.kernel,
+                  kernel.checks.front().not_run_because);
     }
   }
   // To name a device is to ask only for the kernels that it has, and no release has every kernel.

@@ -115,6 +115,15 @@ std::string Ledger::why_void() const {
                               : "the reference specifies no element of any case";
 }
 
+std::string_view Ledger::why_not_run(const Check& check, bool is_wanted) const {
+  if (const std::string_view obstacle = check.obstacle_for(kernel_); !obstacle.empty())
+    return obstacle;
+  if (!is_wanted) return "it was not asked for";
+  if (!check.runs_on(kernel_)) return kNoScenario;
+  return result_.failing_cases > 0 ? "no case for it passed the other checks"
+                                   : "no case of this run was judged for it";
+}
+
 KernelResult Ledger::result() const {
   KernelResult result = result_;
   const std::string void_because = why_void();
@@ -135,15 +144,7 @@ KernelResult Ledger::result() const {
     if (deployed_.checks.contains(tally.check))
       tally.cases = std::max<std::int64_t>(tally.cases, 1);
     if (tally.cases > 0) continue;
-    tally.not_run_because = void_because;
-    if (tally.not_run_because.empty()) tally.not_run_because = check.obstacle_for(kernel_);
-    if (tally.not_run_because.empty() && wanted_[index] && !check.runs_on(kernel_)) {
-      tally.not_run_because = kNoScenario;
-    } else if (tally.not_run_because.empty()) {
-      tally.not_run_because = !wanted_[index]            ? "it was not asked for"
-                              : result.failing_cases > 0 ? "no case for it passed the other checks"
-                                                         : "no case of this run was judged for it";
-    }
+    tally.not_run_because = counts ? why_not_run(check, wanted_[index]) : void_because;
   }
   return result;
 }

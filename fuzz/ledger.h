@@ -50,6 +50,7 @@ class Ledger {
 
   // Why its cases say nothing of the kernel; empty if they do.
   std::string why_void() const;
+  std::string_view why_not_run(const Check& check, bool is_wanted) const;
 
   const Kernel& kernel_;
   CheckSet wanted_;

@@ -44,13 +44,13 @@ std::set<std::string> traits_of(const Kernel& kernel, const Call& call) {
   return traits;
 }
 
+}  // namespace
+
 std::vector<std::uint8_t> fresh_choices(Random& random) {
   std::vector<std::uint8_t> bytes(kChoiceBytes);
   std::ranges::generate(bytes, [&] { return static_cast<std::uint8_t>(random.next()); });
   return bytes;
 }
-
-}  // namespace
 
 std::optional<Call> CallSource::attempt(Choices& choices, const Aim& aim,
                                         std::string& obstacle) const {
@@ -139,7 +139,7 @@ const Model& CallSource::model_numbered(std::uint32_t number) const {
 Model CallSource::find_model(std::uint32_t number) const {
   std::set<std::string> covered;
   for (const auto& [earlier, model] : models_) {
-    if (aims_at_deployment(earlier) == aims_at_deployment(number))
+    if (kernel_.declaration.jit && aims_at_deployment(earlier) == aims_at_deployment(number))
       covered.merge(traits_of(kernel_, model.sample));
   }
   Random random(Hash().add(seed_).add(kernel_.name).add(number).value());

@@ -8,6 +8,8 @@
 
 namespace tightlane {
 
+std::vector<std::uint8_t> fresh_choices(Random& random);
+
 class CallSource {
  public:
   CallSource(const Kernel& kernel, std::uint64_t seed) : kernel_(kernel), seed_(seed) {}

@@ -85,9 +85,9 @@ Trial Generator::draw_heavy(int index, std::span<const std::uint8_t> bytes) cons
   const int check = heavy_twists_[index];
   const Check::Heavy& heavy = all_checks()[check]->heavy;
   Random random = Choices(bytes).fork();
-  std::vector<std::uint8_t> fresh(bytes.size());
+
   for (int attempt = 0; attempt < kHeavyAttempts; ++attempt) {
-    std::ranges::generate(fresh, [&] { return static_cast<std::uint8_t>(random.next()); });
+    const std::vector<std::uint8_t> fresh = fresh_choices(random);
     Trial trial{{.op = kernel_.schema().name}};
     trial.drawn.steps.push_back({.call = calls_->draw(fresh, {.budget = heavy.budget}, attempt)});
     trial.twists[check] = heavy.twist(trial.drawn, kernel_, random);

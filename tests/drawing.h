@@ -9,9 +9,7 @@ namespace tightlane {
 
 inline std::vector<std::uint8_t> seeded_choices(std::uint64_t seed) {
   Random random(seed);
-  std::vector<std::uint8_t> bytes(kChoiceBytes);
-  for (std::uint8_t& byte : bytes) byte = static_cast<std::uint8_t>(random.next());
-  return bytes;
+  return fresh_choices(random);
 }
 
 inline Trial drawn_trial(const Kernel& kernel, std::uint64_t seed) {

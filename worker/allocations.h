@@ -39,7 +39,7 @@ class Allocations {
   void free(const Block& block);
 
   Device& device_;
-  std::recursive_mutex mutex_;  // A framework may free from any thread.
+  std::mutex mutex_;  // A framework may free from any thread.
   wire::Command* command_ = nullptr;
   bool is_at_rest_ = false;
   std::unordered_map<void*, Block> live_;
